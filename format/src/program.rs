@@ -1,0 +1,93 @@
+//! What the compiler tells the driver about a linked program.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProgramInfo {
+    /// In the order of the source.
+    pub kernels: Vec<KernelInfo>,
+    pub data: ProgramData,
+}
+
+/// The program-scope variables that kernels may write, or that hold or are the target of a stored pointer.
+/// One block serves all launches of a built program; other constants are part of the kernels' code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProgramData {
+    pub size: u64,
+    pub alignment: u64,
+    /// The block's first bytes; the rest is zero.
+    #[serde(with = "serde_bytes")]
+    pub initial: Vec<u8>,
+    /// Offsets of the pointers in the block. The block's address must be added to each.
+    pub pointers: Vec<u64>,
+    /// The bytes that variables in the global address space take.
+    pub global_variable_size: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    pub name: String,
+    pub args: Vec<ArgInfo>,
+    /// The size of the argument block, which is aligned to [`crate::launch::MAX_ALIGNMENT`].
+    pub args_size: u32,
+    /// Whether the program was compiled with `-cl-kernel-arg-info`; without it, arguments have no names.
+    pub has_arg_info: bool,
+    /// `CL_KERNEL_ATTRIBUTES`.
+    pub attributes: String,
+    pub required_group_size: Option<[u32; 3]>,
+    /// The bytes of local memory that the kernel takes without its arguments.
+    pub local_size: u64,
+    /// The bytes of private variables that one work-item declares.
+    pub private_size: u64,
+    /// Whether the global size must be a multiple of the local size.
+    pub uniform_groups_only: bool,
+    /// `-cl-denorms-are-zero`.
+    pub flush_denormals: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ArgInfo {
+    pub kind: ArgKind,
+    /// Where the argument lies in the argument block.
+    pub offset: u32,
+    pub name: String,
+    pub type_name: String,
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+}
+
+/// What an argument is, and so what the argument block holds for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgKind {
+    /// A scalar, vector, struct or union: its bytes.
+    Value { size: u32 },
+    /// A 64-bit address.
+    Global,
+    /// A 64-bit address.
+    Constant,
+    /// A 64-bit offset into the group's local memory, past [`KernelInfo::local_size`]
+    /// and aligned to [`crate::launch::MAX_ALIGNMENT`].
+    Local,
+    /// A [`crate::launch::ImageArg`].
+    Image { shape: ImageShape, access: ImageAccess },
+    /// 32 bits, made of the constants in [`crate::launch::sampler`].
+    Sampler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ImageShape {
+    D1,
+    D1Buffer,
+    D1Array,
+    D2,
+    D2Array,
+    D3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImageAccess {
+    Read,
+    Write,
+    ReadWrite,
+}

@@ -1,0 +1,51 @@
+//! What the compiler must know of a device.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Target {
+    pub machine: Machine,
+    /// The device's OpenCL version, as `__OPENCL_VERSION__` gives it.
+    pub opencl_version: u32,
+    /// The extensions (`cl_khr_fp64`) and OpenCL C features (`__opencl_c_fp64`) that the device reports.
+    pub extensions: Vec<String>,
+    /// The words of `CRULLER_DEBUG`, which ask for dumps and force rare paths.
+    pub debug: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Machine {
+    X86(X86Level),
+}
+
+/// The x86-64 psABI's micro-architecture levels that get code of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum X86Level {
+    /// x86-64.
+    Sse2,
+    /// x86-64-v3.
+    Avx2,
+    /// x86-64-v4.
+    Avx512,
+}
+
+impl X86Level {
+    pub fn vector_bytes(self) -> u32 {
+        match self {
+            Self::Sse2 => 16,
+            Self::Avx2 => 32,
+            Self::Avx512 => 64,
+        }
+    }
+}
+
+impl Target {
+    pub fn debug_flag(&self, name: &str) -> bool {
+        self.debug.iter().any(|word| word == name)
+    }
+
+    /// The value of a `name=value` word.
+    pub fn debug_value(&self, name: &str) -> Option<&str> {
+        self.debug.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+    }
+}
