@@ -6,9 +6,15 @@ mod builder;
 pub mod cfg;
 mod function;
 mod instruction;
+pub mod interpret;
+mod parse;
+mod print;
 mod types;
+mod verify;
 
 pub use builder::{Builder, CountedLoop};
 pub use function::*;
 pub use instruction::*;
+pub use print::Names;
 pub use types::*;
+pub use verify::verify;
