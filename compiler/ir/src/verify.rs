@@ -36,8 +36,10 @@ fn forbid_recursion(module: &Module, func: Func, finished: &mut SecondaryMap<Fun
 }
 
 fn verify_function(module: &Module, function: &Function) -> Checked {
-    let mut edges = function.blocks.values().flat_map(|block| block.exit.edges());
-    require(edges.all(|edge| function.blocks.is_valid(edge.to)), "an edge leads to no block")?;
+    for edge in function.blocks.values().flat_map(|block| block.exit.edges()) {
+        require(function.blocks.is_valid(edge.to), "an edge leads to no block")?;
+        require(edge.to != Function::ENTRY, "an edge leads to the entry")?;
+    }
     let mut placed = function.blocks.values().flat_map(|block| block.params.iter().chain(&block.body));
     require(placed.all(|&value| function.values.is_valid(value)), "a block holds a value of another function")?;
     require(function.slots.values().all(|slot| slot.alignment.is_power_of_two()), "a slot has a bad alignment")?;
@@ -181,7 +183,6 @@ impl Verifier<'_> {
             }
         }
         for edge in exit.edges() {
-            require(edge.to != Function::ENTRY, "it branches to the entry")?;
             let (given, wanted) = (self.operands(&edge.args, block)?, param_types(self.function, edge.to));
             if given != wanted {
                 return Err(format!("an edge gives ({}) for ({})", type_list(&given), type_list(&wanted)));

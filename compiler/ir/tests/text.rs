@@ -72,7 +72,7 @@ fn faults_are_located() {
         ("b3(f16 0x3c00)", "b3", "an edge gives () for (f16)"),
         ("b3(f16 0x3c00)", "b3(v14)", "the definition of v14 does not dominate this use"),
         ("  barrier", "  set.var0 v14", "b3: `set.var0 v14`: the definition of v14 does not dominate"),
-        ("default: b2", "default: b0", "it branches to the entry"),
+        ("default: b2", "default: b0", "an edge leads to the entry"),
         ("return v1", "return v0", "the function has another result type"),
         ("stof v0", "call.f1 v0", "f1 calls itself"),
     ] {
