@@ -1,12 +1,17 @@
 //! What the compiler tells the driver about a linked program.
 
+use crate::printf::Format;
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ProgramInfo {
     /// In the order of the source.
     pub kernels: Vec<KernelInfo>,
     pub data: ProgramData,
+    pub printf_formats: Vec<Format>,
+    /// The strings that `%s` may print, without their NULs.
+    pub printf_strings: Vec<ByteBuf>,
 }
 
 /// The program-scope variables that kernels may write, or that hold or are the target of a stored pointer.
@@ -43,6 +48,12 @@ pub struct KernelInfo {
     pub uniform_groups_only: bool,
     /// `-cl-denorms-are-zero`.
     pub flush_denormals: bool,
+    /// Whether the kernel may call `printf`.
+    pub prints: bool,
+    /// A sub-group is a run of so many consecutive local linear ids; a group's last one may be shorter.
+    pub sub_group_size: u32,
+    /// Whether `intel_reqd_sub_group_size` chose the size.
+    pub required_sub_group_size: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
