@@ -12,7 +12,7 @@ use crate::Result;
 
 /// With `-O2` clang annotates its output for an optimiser, though the passes that run are ours.
 const CLANG_FLAGS: &str = "-cc1 -triple spir64-unknown-unknown -x cl -cl-std=CL3.0 -Ilibrary -Wall -Werror \
-    -Wno-unused-function -O2 -disable-llvm-passes -ffp-contract=off -cl-fp32-correctly-rounded-divide-sqrt \
+    -Wno-unused-function -O2 -disable-lifetime-markers -disable-llvm-passes -ffp-contract=off -cl-fp32-correctly-rounded-divide-sqrt \
     -ferror-limit 5 -fno-convergent-functions -relaxed-aliasing -fwrapv -no-enable-noundef-analysis -discard-value-names -Qn -o -";
 
 pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {

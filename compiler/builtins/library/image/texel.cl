@@ -1,0 +1,123 @@
+// Between a texel in memory and a colour. A texel is one load or store, and its channels are cut from words.
+// each S: float
+
+#include "../math/tools.h"
+#include "image.h"
+
+// An image in host memory need not be aligned to a whole texel.
+typedef uint2 two_words __attribute__((aligned(4)));
+typedef uint4 four_words __attribute__((aligned(4)));
+
+HELPER uint4 load_words(const global uchar *texel, uint format) {
+    switch (texel_bytes(format)) {
+    case 1: return (uint4)(*texel, 0, 0, 0);
+    case 2: return (uint4)(*(const global ushort *)texel, 0, 0, 0);
+    case 4: return (uint4)(*(const global uint *)texel, 0, 0, 0);
+    case 8: return (uint4)(*(const global two_words *)texel, 0, 0);
+    default: return *(const global four_words *)texel;
+    }
+}
+
+HELPER void store_words(global uchar *texel, uint format, uint4 words) {
+    switch (texel_bytes(format)) {
+    case 1: *texel = words.x; break;
+    case 2: *(global ushort *)texel = words.x; break;
+    case 4: *(global uint *)texel = words.x; break;
+    case 8: *(global two_words *)texel = words.xy; break;
+    default: *(global four_words *)texel = words;
+    }
+}
+
+#define BYTES(word, type) (int4)((type)(word), (type)((word) >> 8), (type)((word) >> 16), (type)((word) >> 24))
+#define SHORTS(words, type) (int4)((type)words.x, (type)(words.x >> 16), (type)words.y, (type)(words.y >> 16))
+#define FLOATS(x) __builtin_convertvector(x, float4)
+
+// These products are exactly 1 at the limit.
+HELPER float4 from_unorm(int4 x, float limit) { return FLOATS(x) * (1 / limit); }
+HELPER float4 from_snorm(int4 x, float limit) { return from_unorm(MAX(x, (int4)(int)-limit), limit); }
+
+HELPER uint4 decode(uint4 words, uint format) {
+    switch (TYPE(format)) {
+    case CLK_UNORM_INT8: return as_uint4(from_unorm(BYTES(words.x, uchar), UCHAR_MAX));
+    case CLK_SNORM_INT8: return as_uint4(from_snorm(BYTES(words.x, char), CHAR_MAX));
+    case CLK_UNORM_INT16: return as_uint4(from_unorm(SHORTS(words, ushort), USHRT_MAX));
+    case CLK_SNORM_INT16: return as_uint4(from_snorm(SHORTS(words, short), SHRT_MAX));
+    case CLK_UNSIGNED_INT8: return as_uint4(BYTES(words.x, uchar));
+    case CLK_SIGNED_INT8: return as_uint4(BYTES(words.x, char));
+    case CLK_UNSIGNED_INT16: return as_uint4(SHORTS(words, ushort));
+    case CLK_SIGNED_INT16: return as_uint4(SHORTS(words, short));
+    case CLK_HALF_FLOAT: return as_uint4(FLOATS(as_half4(__builtin_convertvector(SHORTS(words, ushort), ushort4))));
+    default: return words;
+    }
+}
+
+HELPER float from_srgb(float c) {
+    float s = SQRT(c) - 1;
+    return PICK(c <= 0.04045f, c * (1 / 12.92f), MAD(s, POLYNOMIAL(SRGB, s), 1.0f));
+}
+
+HELPER uint4 from_srgb(uint4 colour) {
+    float4 c = as_float4(colour);
+    return as_uint4((float4)(from_srgb(c.x), from_srgb(c.y), from_srgb(c.z), c.w));
+}
+
+// The border colour is what a texel of zeros reads as.
+uint4 cruller_load_texel(const global uchar *texel, uint format, bool is_border) {
+    uint4 c = decode(PICK(is_border, (uint4)0, load_words(texel, format)), format);
+    uint one = PICK((TYPE(format) >= CLK_SIGNED_INT8) & (TYPE(format) <= CLK_UNSIGNED_INT32), 1, as_uint(1.0f));
+    if ((ORDER(format) == CLK_sRGBA) | (ORDER(format) == CLK_sBGRA)) c = from_srgb(c);
+    switch (ORDER(format)) {
+    case CLK_R:
+    case CLK_DEPTH: return (uint4)(c.x, 0, 0, one);
+    case CLK_A: return (uint4)(0, 0, 0, c.x);
+    case CLK_RG: return (uint4)(c.xy, 0, one);
+    case CLK_RA: return (uint4)(c.x, 0, 0, c.y);
+    case CLK_INTENSITY: return c.xxxx;
+    case CLK_LUMINANCE: return (uint4)(c.xxx, one);
+    case CLK_BGRA:
+    case CLK_sBGRA: return c.zyxw;
+    case CLK_ARGB: return c.yzwx;
+    case CLK_ABGR: return c.wzyx;
+    default: return c;
+    }
+}
+
+// The rounded value lies in the low bits. A NaN becomes 0.
+HELPER uint4 to_norm(uint4 colour, float least, float limit) {
+    float4 x = as_float4(colour);
+    x = PICK(x > least, x, PICK(x == x, (float4)least, (float4)0));
+    return as_uint4(PICK(x < 1, x, (float4)1) * limit + ROUNDER);
+}
+
+HELPER uint4 pack_bytes(uint4 c) { return (uint4)((uchar)c.x | (uchar)c.y << 8 | (uchar)c.z << 16 | c.w << 24, 0, 0, 0); }
+HELPER uint4 pack_shorts(uint4 c) { return (uint4)((ushort)c.x | c.y << 16, (ushort)c.z | c.w << 16, 0, 0); }
+
+HELPER uint4 encode(uint4 c, uint format) {
+    switch (TYPE(format)) {
+    case CLK_UNORM_INT8: return pack_bytes(to_norm(c, 0, UCHAR_MAX));
+    case CLK_SNORM_INT8: return pack_bytes(to_norm(c, (float)CHAR_MIN / CHAR_MAX, CHAR_MAX));
+    case CLK_UNORM_INT16: return pack_shorts(to_norm(c, 0, USHRT_MAX));
+    case CLK_SNORM_INT16: return pack_shorts(to_norm(c, (float)SHRT_MIN / SHRT_MAX, SHRT_MAX));
+    case CLK_UNSIGNED_INT8: return pack_bytes(MIN(c, (uint4)UCHAR_MAX));
+    case CLK_SIGNED_INT8: return pack_bytes(as_uint4(CLAMP(as_int4(c), (int4)CHAR_MIN, (int4)CHAR_MAX)));
+    case CLK_UNSIGNED_INT16: return pack_shorts(MIN(c, (uint4)USHRT_MAX));
+    case CLK_SIGNED_INT16: return pack_shorts(as_uint4(CLAMP(as_int4(c), (int4)SHRT_MIN, (int4)SHRT_MAX)));
+    case CLK_HALF_FLOAT: return pack_shorts(__builtin_convertvector(as_ushort4(__builtin_convertvector(as_float4(c), half4)), uint4));
+    default: return c;
+    }
+}
+
+HELPER uint4 in_memory_order(uint4 c, uint format) {
+    switch (ORDER(format)) {
+    case CLK_A: return c.wwww;
+    case CLK_RA: return c.xwww;
+    case CLK_BGRA: return c.zyxw;
+    case CLK_ARGB: return c.wxyz;
+    case CLK_ABGR: return c.wzyx;
+    default: return c;
+    }
+}
+
+void cruller_store_texel(global uchar *texel, uint format, uint4 colour) {
+    store_words(texel, format, encode(in_memory_order(colour, format), format));
+}

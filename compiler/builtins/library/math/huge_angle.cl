@@ -1,0 +1,29 @@
+// The reduction of a huge angle, after Payne and Hanek. Every kernel that calls sin or cos compiles this and almost
+// none runs it, so it is a short loop and no faster than it need be.
+// each S: float double
+
+#include "tools.h"
+
+// Splits a parts / pi + offset into an integer and a fraction. Returns pi times the fraction, and ROUNDER plus a number
+// that equals the integer modulo 4.
+BUILTIN PURE __attribute__((cold)) CAT(S, 2) cruller_reduce_huge_angle(S a, S parts, S offset) {
+    // Digits of 1 / pi before these add only multiples of 4.
+    int last_place = (int)(AS(U, a) >> FRACTION_BITS) - BIAS - FRACTION_BITS;
+    int first = MAX(last_place - 2, 0) / DIGITS_OF(S);
+    S scaled = a * POWER_OF_TWO(-DIGITS_OF(S) * first) * POWER_OF_TWO(-DIGITS_OF(S)) * parts;
+
+    PAIR fraction = {offset, 0};
+    S integer = ROUNDER;
+#pragma nounroll
+    for (int step = 0; step < 10; step++) {
+        PAIR product = exact_product(scaled, TABLE(DIGITS_OF_ONE_OVER_PI)[first + (step >> 1)]);
+        S term = PICK(step & 1, product.low, product.high);
+        scaled *= PICK(step & 1, POWER_OF_TWO(-DIGITS_OF(S)), (S)1);
+        PAIR sum = exact_sum(fraction.high, MAD(RINT(term * (S)0.25), (S)-4, term));
+        S whole = RINT(sum.high);
+        integer += whole;
+        fraction = exact_sum(sum.high - whole, sum.low + fraction.low);
+    }
+    S low = MAD(fraction.low, TABLE(PI)[0], fraction.high * TABLE(PI)[1]);
+    return (CAT(S, 2))(FMA(fraction.high, TABLE(PI)[0], low), integer);
+}

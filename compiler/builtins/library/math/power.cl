@@ -1,0 +1,83 @@
+// Powers and roots.
+// each S: float double
+
+#include "tools.h"
+#include "exponential.h"
+#include "logarithm.h"
+
+HELPER S exp_of_any(PAIR x) {
+    return times_exp((S)1, (PAIR){within(x.high, EXP_LIMIT), PICK(ABS(x.high) < EXP_LIMIT, x.low, (S)0)});
+}
+
+HELPER PAIR times(PAIR a, S b) {
+    PAIR product = exact_product(a.high, b);
+    return (PAIR){product.high, MAD(a.low, b, product.low)};
+}
+
+// Its special cases are just those of exp(y log(x)).
+BUILTIN S powr(S x, S y) { return exp_of_any(times(precise_log(x), y)); }
+
+BUILTIN S pow(S x, S y) {
+    S result = powr(ABS(x), y);
+    if (RARELY((AS(I, x) < 0) | (result != result))) {
+        bool whole = TRUNC(y) == y, odd = whole & (TRUNC(y * (S)0.5) != y * (S)0.5);
+        result = PICK((y == 0) | (x == 1) | ((x == -1) & whole), (S)1, result);
+        result = PICK((x < 0) & (x > -INF) & !whole, NOT_A_NUMBER, PICK(odd, COPYSIGN(result, x), result));
+    }
+    // Programs often square like this, and with a constant y nothing else remains.
+    return PICK(y == 2, x * x, result);
+}
+
+HELPER S signed_if_odd(S result, S x, int n) { return flip_sign(result, AS(U, x) & (U)n << (BITS - 1)); }
+
+BUILTIN S pown(S x, int n) {
+    PAIR log = precise_log(ABS(x));
+#if BITS == 32
+    PAIR y = exact_sum((S)(n & ~255), (S)(n & 255)), exponent = times(log, y.high);
+    exponent.low = MAD(log.high, y.low, exponent.low);
+#else
+    PAIR exponent = times(log, (S)n);
+#endif
+    return PICK(n == 0, (S)1, PICK(n == 2, x * x, signed_if_odd(exp_of_any(exponent), x, n)));
+}
+
+BUILTIN S rootn(S x, int n) {
+    PAIR log = precise_log(ABS(x));
+    S inverse = 1 / (S)n, high = log.high * inverse;
+    S result = exp_of_any((PAIR){high, (FMA(-high, (S)n, log.high) + log.low) * inverse});
+    return PICK((n == 0) | ((x < 0) & (n % 2 == 0)), NOT_A_NUMBER, signed_if_odd(result, x, n));
+}
+
+// Brings r, a guess at the inverse cube root of a, four times as many digits.
+HELPER S refine_inverse_cbrt(S r, S a) {
+    S miss = MAD(-(a * r), r * r, (S)1);
+    return MAD(r * miss, MAD(miss, MAD(miss, (S)(14.0 / 81), (S)(2.0 / 9)), (S)(1.0 / 3)), r);
+}
+
+BUILTIN S cbrt(S x) {
+    // Scaled away from the denormals, and from where a cube could overflow.
+    S a = ABS(x) * PICK(ABS(x) < 1, (S)0x1p54, (S)0x1p-54);
+    // A float's bits are nearly its logarithm, so a third of them gives a guess within 4%.
+    uint third = (uint)(AS(U, a) >> (BITS - 32)) / 3, bias = (BIAS * 4 / 3.0 - 0.066) * (1 << (FRACTION_BITS + 32 - BITS));
+    S r = refine_inverse_cbrt(AS(S, (U)(bias - third) << (BITS - 32)), a);
+#if BITS == 64
+    r = refine_inverse_cbrt(r, a);
+#endif
+    S root = a * (r * r);
+    root = MAD(MAD(-(root * root), root, a), r * r * (S)(1.0 / 3), root);
+    return PICK((a > 0) & (a < INF), COPYSIGN(root * PICK(ABS(x) < 1, (S)0x1p-18, (S)0x1p18), x), x);
+}
+
+BUILTIN S hypot(S x, S y) { return PICK((ABS(x) == INF) | (ABS(y) == INF), INF, length((CAT(S, 2))(x, y))); }
+
+#if BITS == 32
+BUILTIN S rsqrt(S x) { return __cruller_rsqrt(x); }
+BUILTIN S half_rsqrt(S x) { return __cruller_rsqrt(x); }
+BUILTIN S native_rsqrt(S x) { return __cruller_native_rsqrt(x); }
+BUILTIN S half_recip(S x) { return 1 / x; }
+BUILTIN S native_recip(S x) { return __cruller_native_recip(x); }
+BUILTIN S half_powr(S x, S y) { return powr(x, y); }
+BUILTIN S native_powr(S x, S y) { return native_exp2(y * native_log2(x)); }
+#else
+BUILTIN S rsqrt(S x) { return 1 / SQRT(x); }
+#endif
