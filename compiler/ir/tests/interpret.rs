@@ -52,6 +52,7 @@ fn sub_groups() {
 fn arithmetic_at_the_edges() {
     for (body, expected) in [
         ("r: i32 = ftos f32 1e20", i32::MAX),
+        ("r: i32 = add.nsw i32 0x7fffffff, i32 1", 0xa5a5_a5a5_u32 as i32),
         ("r: i32 = ftou f64 -3.0", 0),
         ("r: i32 = funnelright i32 1, i32 2, i32 33", i32::MIN + 1),
         ("s: i7 = saddsat i7 -60, i7 -60\nr: i32 = sext s", -64),

@@ -109,6 +109,17 @@ pub fn binary(op: BinaryOp, ty: Type, a: u128, b: u128) -> Option<u128> {
     Some(bits & mask(ty))
 }
 
+/// Whether the signed result of an add, subtract, multiply or left shift fits its type.
+pub fn fits_signed(op: BinaryOp, ty: Type, a: u128, b: u128) -> bool {
+    let exact = match op {
+        BinaryOp::Add => signed(ty, a).checked_add(signed(ty, b)),
+        BinaryOp::Sub => signed(ty, a).checked_sub(signed(ty, b)),
+        BinaryOp::Mul => signed(ty, a).checked_mul(signed(ty, b)),
+        _ => signed(ty, a).checked_mul(1 << b.min(126)),
+    };
+    exact.is_some_and(|exact| signed(ty, exact as u128) == exact)
+}
+
 pub fn ternary(op: TernaryOp, ty: Type, a: u128, b: u128, c: u128) -> u128 {
     let count = (c % u128::from(ty.bits())) as u32;
     let funnel_left = |count| (a.unbounded_shl(count) | b.unbounded_shr(ty.bits() - count)) & mask(ty);

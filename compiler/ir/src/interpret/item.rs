@@ -82,7 +82,7 @@ impl<'m> Frame<'m> {
     }
 
     fn evaluate(&mut self, value: Value, machine: &mut Machine, place: &Place) -> Result<Lanes, String> {
-        let Instruction { op, ty, args, .. } = &self.function[value];
+        let Instruction { op, ty, args, no_signed_wrap, .. } = &self.function[value];
         let (ty, lanes) = (*ty, 0..usize::from(ty.lanes));
         let type_of = |operand: usize| self.function[args[operand]].ty;
         let operands: SmallVec<[&[u128]; 4]> = args.iter().map(|&arg| self.get(arg)).collect();
@@ -97,7 +97,9 @@ impl<'m> Frame<'m> {
         Ok(match op {
             Op::Unary(op) => lanes.map(|i| arithmetic::unary(*op, ty, at(0, i))).collect(),
             Op::Binary(op) => {
-                let results = lanes.map(|i| arithmetic::binary(*op, ty, at(0, i), at(1, i)));
+                let keeps_promise = |i| !no_signed_wrap || arithmetic::fits_signed(*op, ty, at(0, i), at(1, i));
+                let results =
+                    lanes.map(|i| arithmetic::binary(*op, ty, at(0, i), at(1, i)).filter(|_| keeps_promise(i)));
                 results.map(|result| result.unwrap_or_else(|| machine.unspecified(ty))).collect()
             }
             Op::Ternary(op) => lanes.map(|i| arithmetic::ternary(*op, ty, at(0, i), at(1, i), at(2, i))).collect(),

@@ -53,12 +53,23 @@ pub struct Launch {
     pub step_limit: u64,
     /// Fills fresh memory and unspecified values. A result that changes with it is not defined.
     pub unspecified: u8,
+    /// Whether groups, and the work-items of a group, run last to first. A result that changes with it has a race.
+    pub backwards: bool,
 }
 
 impl Launch {
     pub fn new(range: Range, arguments: Vec<Argument>, buffers: Vec<Vec<u8>>) -> Self {
         let (step_limit, unspecified) = (10_000_000, 0xa5);
-        Self { range, arguments, buffers, program_data: Vec::new(), local_bytes: 0, step_limit, unspecified }
+        Self {
+            range,
+            arguments,
+            buffers,
+            program_data: Vec::new(),
+            local_bytes: 0,
+            step_limit,
+            unspecified,
+            backwards: false,
+        }
     }
 }
 
@@ -82,11 +93,15 @@ pub enum Error {
 pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, Error> {
     let layouts = machine::Layout::of(module, launch.unspecified)?;
     let mut machine = machine::Machine::new(module, &layouts, launch)?;
-    points(launch.range.groups()).try_for_each(|group| group::run(&mut machine, group))?;
+    in_order(launch, points(launch.range.groups())).try_for_each(|group| group::run(&mut machine, group))?;
     Ok(machine.finish())
 }
 
+fn in_order<I: DoubleEndedIterator>(launch: &Launch, mut all: I) -> impl Iterator<Item = I::Item> {
+    std::iter::from_fn(move || if launch.backwards { all.next_back() } else { all.next() })
+}
+
 /// The points of a box, with dimension 0 running fastest.
-fn points([width, height, depth]: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
+pub fn points([width, height, depth]: [u64; 3]) -> impl DoubleEndedIterator<Item = [u64; 3]> {
     (0..width * height * depth).map(move |index| [index % width, index / width % height, index / width / height])
 }

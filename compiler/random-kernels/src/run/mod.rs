@@ -1,0 +1,21 @@
+//! The ways to run a case. Each gives its buffers afterwards, joined, or says what went wrong.
+
+pub mod device;
+pub mod host;
+pub mod interpreter;
+
+use std::process::Command;
+
+/// Runs a program, and gives its standard output.
+fn output(command: &mut Command) -> Result<Vec<u8>, String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().map_err(|error| format!("cannot start {program}: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    Ok(output.stdout)
+}
+
+fn write(path: &std::path::Path, contents: impl AsRef<[u8]>) -> Result<(), String> {
+    std::fs::write(path, contents).map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
