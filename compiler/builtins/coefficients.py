@@ -174,7 +174,7 @@ def polynomials(form: Format) -> Iterator[str]:
 
 
 def main() -> None:
-    blocks = ["// Written by coefficients.py, which says what each table is. The lowest power comes first.", "#pragma once"]
+    blocks = ["// Written by coefficients.py, which says what each table is. Low powers come first.", "#pragma once"]
     for form in Format("float", 24, 8, "f"), Format("double", 53, 11, ""):
         blocks += ["\n".join(constants(form)), "\n".join(polynomials(form))]
     (Path(__file__).parent / "library/math/coefficients.h").write_text("\n\n".join(blocks) + "\n")

@@ -3,39 +3,28 @@
 // each S: char uchar short ushort int uint long ulong half float double
 // each N: 1 2 3 4 8 16
 
-#define COPY_SHARE(to_stride, from_stride) \
-    size_t group = __cruller_local_size(0) * __cruller_local_size(1) * __cruller_local_size(2); \
-    for (size_t i = get_local_linear_id(); i < count; i += group) \
-        to[i * to_stride] = from[i * from_stride]; \
-    return event;
-
+// Three elements are copied with their padding.
+#undef PADDED
 #if N == 3
-// The padding is copied too.
-#define AS_FOUR(space, p) (space CAT(S, 4) *)p
-BUILTIN event_t async_work_group_strided_copy(local T *to, const global T *from, size_t count, size_t stride, event_t event) {
-    return async_work_group_strided_copy(AS_FOUR(local, to), AS_FOUR(const global, from), count, stride, event);
-}
-
-BUILTIN event_t async_work_group_strided_copy(global T *to, const local T *from, size_t count, size_t stride, event_t event) {
-    return async_work_group_strided_copy(AS_FOUR(global, to), AS_FOUR(const local, from), count, stride, event);
-}
+#define PADDED CAT(S, 4)
 #else
-BUILTIN event_t async_work_group_strided_copy(local T *to, const global T *from, size_t count, size_t stride, event_t event) {
-    COPY_SHARE(1, stride)
-}
-
-BUILTIN event_t async_work_group_strided_copy(global T *to, const local T *from, size_t count, size_t stride, event_t event) {
-    COPY_SHARE(stride, 1)
-}
+#define PADDED T
 #endif
 
-BUILTIN event_t async_work_group_copy(local T *to, const global T *from, size_t count, event_t event) {
-    return async_work_group_strided_copy(to, from, count, 1, event);
-}
+#define COPIES(to_space, to_stride, from_space, from_stride) \
+    BUILTIN event_t async_work_group_strided_copy(to_space T *to, const from_space T *from, size_t count, \
+                                                  size_t stride, event_t event) { \
+        size_t group = __cruller_local_size(0) * __cruller_local_size(1) * __cruller_local_size(2); \
+        for (size_t i = get_local_linear_id(); i < count; i += group) \
+            ((to_space PADDED *)to)[i * to_stride] = ((const from_space PADDED *)from)[i * from_stride]; \
+        return event; \
+    } \
+    BUILTIN event_t async_work_group_copy(to_space T *to, const from_space T *from, size_t count, event_t event) { \
+        return async_work_group_strided_copy(to, from, count, 1, event); \
+    }
 
-BUILTIN event_t async_work_group_copy(global T *to, const local T *from, size_t count, event_t event) {
-    return async_work_group_strided_copy(to, from, count, 1, event);
-}
+COPIES(local, 1, global, stride)
+COPIES(global, stride, local, 1)
 
 // Only a hint.
 BUILTIN void prefetch(const global T *p, size_t count) {}

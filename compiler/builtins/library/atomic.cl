@@ -7,7 +7,9 @@
 #define ATOMIC(name, ...) BUILTIN S CAT(PREFIX, name)(volatile SPACE S *p, ##__VA_ARGS__)
 #define FETCH(operation, x) __atomic_fetch_##operation((SPACE S *)p, x, __ATOMIC_RELAXED)
 
-ATOMIC(xchg, S x) { return AS(S, __atomic_exchange_n((SPACE UNSIGNED_OF(S) *)p, AS(UNSIGNED_OF(S), x), __ATOMIC_ACQ_REL)); }
+ATOMIC(xchg, S x) {
+    return AS(S, __atomic_exchange_n((SPACE UNSIGNED_OF(S) *)p, AS(UNSIGNED_OF(S), x), __ATOMIC_ACQ_REL));
+}
 
 #if !IS_FLOAT(S)
 ATOMIC(add, S x) { return FETCH(add, x); }

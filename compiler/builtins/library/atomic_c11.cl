@@ -7,7 +7,8 @@
 #define WORD UNSIGNED_OF(S)
 #define UNPACK(...) __VA_ARGS__
 #define ORDERED(operation, ...) \
-    (order == memory_order_relaxed ? operation(__VA_ARGS__, __ATOMIC_RELAXED) : operation(__VA_ARGS__, __ATOMIC_SEQ_CST))
+    (order == memory_order_relaxed ? operation(__VA_ARGS__, __ATOMIC_RELAXED) \
+                                   : operation(__VA_ARGS__, __ATOMIC_SEQ_CST))
 
 // Defines the short forms of a function, and opens the definition of the full one.
 #define ATOMIC(result, name, parameters, arguments) \
@@ -26,7 +27,10 @@
 BUILTIN void atomic_init(OBJECT, S x) { *(SPACE S *)p = x; }
 ATOMIC(S, atomic_load, (OBJECT), (p)) { return AS(S, __atomic_load_n((SPACE WORD *)p, order)); }
 ATOMIC(void, atomic_store, (OBJECT, S x), (p, x)) { __atomic_store_n((SPACE WORD *)p, AS(WORD, x), order); }
-ATOMIC(S, atomic_exchange, (OBJECT, S x), (p, x)) { return AS(S, ORDERED(__atomic_exchange_n, (SPACE WORD *)p, AS(WORD, x))); }
+ATOMIC(S, atomic_exchange, (OBJECT, S x), (p, x)) {
+    return AS(S, ORDERED(__atomic_exchange_n, (SPACE WORD *)p, AS(WORD, x)));
+}
+
 FETCH(add, S)
 FETCH(sub, S)
 FETCH(min, S)

@@ -68,15 +68,16 @@
 #define INF ((S)INFINITY)
 #define BELOW(x) AS(S, (UNSIGNED_OF(S))(AS(UNSIGNED_OF(S), (S)(x)) - 1))
 
-// AS keeps the bits. CONVERT keeps the value of each of N elements, and makes them of type s.
+// AS keeps the bits, and CAST the values of a vector. CONVERT gives N elements the type s, also where N is 1.
 #define AS(type, x) __builtin_astype((x), type)
+#define CAST(type, x) __builtin_convertvector((x), type)
 #define CONVERT(s, x) CAT(CONVERT_, SUFFIX)(VECTOR(s), x)
 #define CONVERT_(type, x) ((type)(x))
-#define CONVERT_2(type, x) __builtin_convertvector((x), type)
-#define CONVERT_3 CONVERT_2
-#define CONVERT_4 CONVERT_2
-#define CONVERT_8 CONVERT_2
-#define CONVERT_16 CONVERT_2
+#define CONVERT_2 CAST
+#define CONVERT_3 CAST
+#define CONVERT_4 CAST
+#define CONVERT_8 CAST
+#define CONVERT_16 CAST
 
 #define EACH_ELEMENT(i) _Pragma("unroll") for (int i = 0; i < N; i++)
 
@@ -99,4 +100,5 @@
 #define MAD(a, b, c) ({ _Pragma("OPENCL FP_CONTRACT ON") (a) * (b) + (c); })
 
 // `condition ? a : b` with both sides evaluated, which makes a select and no branch.
-#define PICK(condition, a, b) ({ __auto_type if_true = (a); __auto_type if_false = (b); (condition) ? if_true : if_false; })
+#define PICK(condition, a, b) \
+    ({ __auto_type if_true = (a); __auto_type if_false = (b); (condition) ? if_true : if_false; })

@@ -2,10 +2,14 @@
 // each S: char uchar short ushort int uint long ulong half float double
 // each N: 1 2 3 4 8 16
 
-// `?:` tests a scalar against zero and a vector's top bits, just as select does.
-BUILTIN T select(T a, T b, I choice) { return PICK(choice, b, a); }
-BUILTIN T select(T a, T b, U choice) { return select(a, b, AS(I, choice)); }
 BUILTIN T bitselect(T a, T b, T mask) { return AS(T, (U)(AS(U, a) ^ ((AS(U, a) ^ AS(U, b)) & AS(U, mask)))); }
+
+#if N == 1
+BUILTIN T select(T a, T b, I choice) { return PICK(choice, b, a); }
+#else
+BUILTIN T select(T a, T b, I choice) { return bitselect(a, b, AS(T, choice < (I)0)); }
+#endif
+BUILTIN T select(T a, T b, U choice) { return select(a, b, AS(I, choice)); }
 
 #if IS_SIGNED(S) && !IS_FLOAT(S) && N == 1
 BUILTIN int any(T x) { return x < 0; }

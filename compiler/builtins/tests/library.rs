@@ -34,7 +34,7 @@ const NOT_IN_THE_LIBRARY: [&str; 8] = [
 
 const INTRINSICS: &str = "fma fmuladd sqrt fabs copysign floor ceil trunc rint roundeven minnum maxnum smin smax umin \
     umax abs ctpop ctlz cttz fshl fshr bswap bitreverse sadd.sat uadd.sat ssub.sat usub.sat fptosi.sat fptoui.sat \
-    is.fpclass";
+    is.fpclass lifetime";
 
 fn run(tool: &str, arguments: &str, input: &[u8]) -> String {
     let mut file = tempfile::tempfile().unwrap();

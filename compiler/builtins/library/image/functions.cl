@@ -85,15 +85,17 @@ BUILTIN size_t get_image_array_size(IMAGE) { return SIZE.z; }
 #define SPLAT_FLOAT(x) as_uint4((float4)(x))
 #define EACH_COLOUR(macro) macro(f, float, FIRST_FLOAT, SPLAT_FLOAT)
 #else
-#define NARROW(bits) __builtin_convertvector(as_float4(bits), half4)
-#define WIDEN(x) as_uint4(__builtin_convertvector(x, float4))
+#define NARROW(bits) CAST(half4, as_float4(bits))
+#define WIDEN(x) as_uint4(CAST(float4, x))
 #define EACH_COLOUR(macro) \
     macro(f, float4, as_float4, as_uint4) macro(i, int4, as_int4, as_uint4) macro(ui, uint4, as_uint4, as_uint4) \
     macro(h, half4, NARROW, WIDEN)
 #endif
 
 #define READ(suffix, colour, from_bits, to_bits) \
-    BUILTIN colour read_image##suffix(IMAGE, COORDINATES(int)) { return from_bits(fetch(LAYOUT, CLK_ADDRESS_NONE, XYZ(int))); }
+    BUILTIN colour read_image##suffix(IMAGE, COORDINATES(int)) { \
+        return from_bits(fetch(LAYOUT, CLK_ADDRESS_NONE, XYZ(int))); \
+    }
 
 // A layer is clamped whatever the sampler.
 #define SAMPLE(suffix, colour, from_bits, to_bits) \

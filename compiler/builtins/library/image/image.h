@@ -24,13 +24,15 @@ READS uint4 cruller_sample_3d(IMAGE_PARAMETERS, uint sampler, float3 at);
 
 HELPER int channel_count(uint format) {
     uint order = ORDER(format);
-    bool one = (order == CLK_R) | (order == CLK_A) | (order == CLK_INTENSITY) | (order == CLK_LUMINANCE) | (order == CLK_DEPTH);
+    bool one = (order == CLK_R) | (order == CLK_A) | (order == CLK_INTENSITY) | (order == CLK_LUMINANCE) |
+               (order == CLK_DEPTH);
     return PICK(one, 1, PICK((order == CLK_RG) | (order == CLK_RA), 2, 4));
 }
 
 HELPER int channel_bytes(uint format) {
     uint type = TYPE(format);
-    bool one = (type == CLK_UNORM_INT8) | (type == CLK_SNORM_INT8) | (type == CLK_UNSIGNED_INT8) | (type == CLK_SIGNED_INT8);
+    bool one = (type == CLK_UNORM_INT8) | (type == CLK_SNORM_INT8) | (type == CLK_UNSIGNED_INT8) |
+               (type == CLK_SIGNED_INT8);
     return PICK(one, 1, PICK((type == CLK_FLOAT) | (type == CLK_UNSIGNED_INT32) | (type == CLK_SIGNED_INT32), 4, 2));
 }
 
@@ -48,6 +50,7 @@ HELPER int to_edge(int coordinate, int size) { return CLAMP(coordinate, 0, size 
 
 // The coordinates are clamped whatever the sampler, so no read leaves the image.
 HELPER uint4 fetch(IMAGE_PARAMETERS, uint sampler, int3 at) {
-    global uchar *texel = texel_at(IMAGE_ARGUMENTS, to_edge(at.x, size.x), to_edge(at.y, size.y), to_edge(at.z, size.z));
+    int x = to_edge(at.x, size.x), y = to_edge(at.y, size.y), z = to_edge(at.z, size.z);
+    global uchar *texel = texel_at(IMAGE_ARGUMENTS, x, y, z);
     return cruller_load_texel(texel, format, (ADDRESSING(sampler) == CLK_ADDRESS_CLAMP) & is_outside(size, at));
 }

@@ -11,8 +11,14 @@ HELPER float unnormalise(float s, float size, uint sampler) {
     return PICK(sampler & CLK_NORMALIZED_COORDS_TRUE, s * size, s);
 }
 
-HELPER int wrap_up(int i, int size, uint sampler) { return PICK((ADDRESSING(sampler) == CLK_ADDRESS_REPEAT) & (i < 0), size - 1, i); }
-HELPER int wrap_down(int i, int size, uint sampler) { return PICK((ADDRESSING(sampler) == CLK_ADDRESS_REPEAT) & (i >= size), 0, i); }
+HELPER int wrap_up(int i, int size, uint sampler) {
+    return PICK((ADDRESSING(sampler) == CLK_ADDRESS_REPEAT) & (i < 0), size - 1, i);
+}
+
+HELPER int wrap_down(int i, int size, uint sampler) {
+    return PICK((ADDRESSING(sampler) == CLK_ADDRESS_REPEAT) & (i >= size), 0, i);
+}
+
 #endif
 
 #define EACH_AXIS _Pragma("unroll") for (int axis = 0; axis < DIMENSIONS; axis++)

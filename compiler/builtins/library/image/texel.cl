@@ -30,10 +30,9 @@ HELPER void store_words(global uchar *texel, uint format, uint4 words) {
 
 #define BYTES(word, type) (int4)((type)(word), (type)((word) >> 8), (type)((word) >> 16), (type)((word) >> 24))
 #define SHORTS(words, type) (int4)((type)words.x, (type)(words.x >> 16), (type)words.y, (type)(words.y >> 16))
-#define FLOATS(x) __builtin_convertvector(x, float4)
 
 // These products are exactly 1 at the limit.
-HELPER float4 from_unorm(int4 x, float limit) { return FLOATS(x) * (1 / limit); }
+HELPER float4 from_unorm(int4 x, float limit) { return CAST(float4, x) * (1 / limit); }
 HELPER float4 from_snorm(int4 x, float limit) { return from_unorm(MAX(x, (int4)(int)-limit), limit); }
 
 HELPER uint4 decode(uint4 words, uint format) {
@@ -46,7 +45,7 @@ HELPER uint4 decode(uint4 words, uint format) {
     case CLK_SIGNED_INT8: return as_uint4(BYTES(words.x, char));
     case CLK_UNSIGNED_INT16: return as_uint4(SHORTS(words, ushort));
     case CLK_SIGNED_INT16: return as_uint4(SHORTS(words, short));
-    case CLK_HALF_FLOAT: return as_uint4(FLOATS(as_half4(__builtin_convertvector(SHORTS(words, ushort), ushort4))));
+    case CLK_HALF_FLOAT: return as_uint4(CAST(float4, as_half4(CAST(ushort4, SHORTS(words, ushort)))));
     default: return words;
     }
 }
@@ -89,7 +88,10 @@ HELPER uint4 to_norm(uint4 colour, float least, float limit) {
     return as_uint4(PICK(x < 1, x, (float4)1) * limit + ROUNDER);
 }
 
-HELPER uint4 pack_bytes(uint4 c) { return (uint4)((uchar)c.x | (uchar)c.y << 8 | (uchar)c.z << 16 | c.w << 24, 0, 0, 0); }
+HELPER uint4 pack_bytes(uint4 c) {
+    return (uint4)((uchar)c.x | (uchar)c.y << 8 | (uchar)c.z << 16 | c.w << 24, 0, 0, 0);
+}
+
 HELPER uint4 pack_shorts(uint4 c) { return (uint4)((ushort)c.x | c.y << 16, (ushort)c.z | c.w << 16, 0, 0); }
 
 HELPER uint4 encode(uint4 c, uint format) {
@@ -102,7 +104,7 @@ HELPER uint4 encode(uint4 c, uint format) {
     case CLK_SIGNED_INT8: return pack_bytes(as_uint4(CLAMP(as_int4(c), (int4)CHAR_MIN, (int4)CHAR_MAX)));
     case CLK_UNSIGNED_INT16: return pack_shorts(MIN(c, (uint4)USHRT_MAX));
     case CLK_SIGNED_INT16: return pack_shorts(as_uint4(CLAMP(as_int4(c), (int4)SHRT_MIN, (int4)SHRT_MAX)));
-    case CLK_HALF_FLOAT: return pack_shorts(__builtin_convertvector(as_ushort4(__builtin_convertvector(as_float4(c), half4)), uint4));
+    case CLK_HALF_FLOAT: return pack_shorts(CAST(uint4, as_ushort4(CAST(half4, as_float4(c)))));
     default: return c;
     }
 }

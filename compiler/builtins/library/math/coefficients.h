@@ -1,4 +1,4 @@
-// Written by coefficients.py, which says what each table is. The lowest power comes first.
+// Written by coefficients.py, which says what each table is. Low powers come first.
 
 #pragma once
 

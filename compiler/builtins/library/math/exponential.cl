@@ -35,7 +35,8 @@ BUILTIN S expm1(S x) {
 // The addition theorems, over n ln 2 and r. `sign` is -1 for sinh and 1 for cosh.
 HELPER S hyperbolic(S x, S sign) {
     S stamp, r = reduce_by_ln2(at_most(ABS(x), QUARTER_LIMIT), &stamp);
-    S up = power_of_two(stamp, -3), down = sign * power_of_two(2 * STAMP_OF_ZERO - at_most(stamp, STAMP_OF_ZERO + 64), -3);
+    S up = power_of_two(stamp, -3);
+    S down = sign * power_of_two(2 * STAMP_OF_ZERO - at_most(stamp, STAMP_OF_ZERO + 64), -3);
     S sinh_r = ODD_SERIES(SINH, r), cosh_r_minus_1 = r * r * POLYNOMIAL(COSH, r * r);
     S quarter = MAD(up - down, sinh_r, MAD(up + down, cosh_r_minus_1, up + down));
     return PICK((sign < 0) & (stamp == STAMP_OF_ZERO), sinh_r, 4 * quarter);

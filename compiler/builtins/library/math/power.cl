@@ -19,7 +19,7 @@ BUILTIN S powr(S x, S y) { return exp_of_any(times(precise_log(x), y)); }
 
 BUILTIN S pow(S x, S y) {
     S result = powr(ABS(x), y);
-    if (RARELY((AS(I, x) < 0) | (result != result))) {
+    if (RARELY((x <= 0) | (result != result))) {
         bool whole = TRUNC(y) == y, odd = whole & (TRUNC(y * (S)0.5) != y * (S)0.5);
         result = PICK((y == 0) | (x == 1) | ((x == -1) & whole), (S)1, result);
         result = PICK((x < 0) & (x > -INF) & !whole, NOT_A_NUMBER, PICK(odd, COPYSIGN(result, x), result));
@@ -58,7 +58,8 @@ BUILTIN S cbrt(S x) {
     // Scaled away from the denormals, and from where a cube could overflow.
     S a = ABS(x) * PICK(ABS(x) < 1, (S)0x1p54, (S)0x1p-54);
     // A float's bits are nearly its logarithm, so a third of them gives a guess within 4%.
-    uint third = (uint)(AS(U, a) >> (BITS - 32)) / 3, bias = (BIAS * 4 / 3.0 - 0.066) * (1 << (FRACTION_BITS + 32 - BITS));
+    uint third = (uint)(AS(U, a) >> (BITS - 32)) / 3;
+    uint bias = (BIAS * 4 / 3.0 - 0.066) * (1 << (FRACTION_BITS + 32 - BITS));
     S r = refine_inverse_cbrt(AS(S, (U)(bias - third) << (BITS - 32)), a);
 #if BITS == 64
     r = refine_inverse_cbrt(r, a);
