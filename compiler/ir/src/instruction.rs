@@ -65,6 +65,7 @@ pub enum Op {
     Store(Access),
     /// `address[, operand[, replacement]]`: a sequentially consistent access that gives the value found.
     Atomic(AtomicOp),
+    /// Acquires and releases.
     Fence,
 
     /// An `i64` that describes the launch or the work-item, in dimension 0, 1 or 2.

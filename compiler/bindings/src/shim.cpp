@@ -1,0 +1,121 @@
+// What LLVM's C interface lacks: clang itself, and two things about passes.
+
+#include <clang/Basic/DiagnosticOptions.h>
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar/InferAddressSpaces.h>
+
+using namespace llvm;
+
+struct Bytes {
+    const char *data;
+    size_t size;
+    operator StringRef() const { return {data, size}; }
+};
+
+struct VirtualFile {
+    Bytes path, text;
+};
+
+using Sink = void (*)(void *list, Bytes item);
+
+struct Compilation {
+    void *log, *paths;
+    Sink add_to_log, add_path;
+    bool bad_arguments, saw_date_or_time;
+};
+
+namespace {
+
+// Reports each path before clang looks at it.
+struct WatchedFiles : vfs::ProxyFileSystem {
+    Compilation &compilation;
+    WatchedFiles(Compilation &compilation) : ProxyFileSystem(vfs::getRealFileSystem()), compilation(compilation) {}
+
+    void report(const Twine &path) {
+        std::string text = path.str();
+        compilation.add_path(compilation.paths, {text.data(), text.size()});
+    }
+    ErrorOr<vfs::Status> status(const Twine &path) override {
+        report(path);
+        return ProxyFileSystem::status(path);
+    }
+    ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &path) override {
+        report(path);
+        return ProxyFileSystem::openFileForRead(path);
+    }
+};
+
+} // namespace
+
+extern "C" LLVMModuleRef cruller_clang(LLVMContextRef context, const char *const *args, size_t arg_count,
+                                       const VirtualFile *files, size_t file_count, Compilation *compilation) {
+    auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
+    for (const VirtualFile &file : ArrayRef(files, file_count))
+        memory->addFile(StringRef(file.path), 0, MemoryBuffer::getMemBufferCopy(file.text));
+    auto overlay = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedFiles>(*compilation));
+    overlay->pushOverlay(memory);
+
+    std::string log;
+    raw_string_ostream stream(log);
+    std::unique_ptr<Module> module;
+    {
+        clang::DiagnosticOptions options;
+        clang::TextDiagnosticPrinter printer(stream, options);
+        clang::DiagnosticsEngine diagnostics(clang::DiagnosticIDs::create(), options, &printer, false);
+        clang::CompilerInstance clang;
+        compilation->bad_arguments =
+            !clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), {args, arg_count}, diagnostics);
+        if (!compilation->bad_arguments) {
+            clang.setVirtualFileSystem(overlay);
+            clang.setVerboseOutputStream(stream);
+            clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
+            clang::EmitLLVMOnlyAction action(unwrap(context));
+            if (clang.ExecuteAction(action))
+                module = action.takeModule();
+            compilation->saw_date_or_time = clang.hasPreprocessor() && clang.getPreprocessor().SawDateOrTime();
+        }
+    }
+    compilation->add_to_log(compilation->log, {log.data(), log.size()});
+    return wrap(module.release());
+}
+
+// Like LLVMRunPasses, with `infer-spaces`: LLVM's own name for the pass cannot say which space is the generic one.
+extern "C" LLVMErrorRef cruller_run_passes(LLVMModuleRef module, TargetMachine *machine, Bytes pipeline) {
+    PassBuilder builder(machine);
+    builder.registerPipelineParsingCallback(
+        [](StringRef name, FunctionPassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
+            if (name == "infer-spaces")
+                passes.addPass(InferAddressSpacesPass(4));
+            return name == "infer-spaces";
+        });
+    LoopAnalysisManager loops;
+    FunctionAnalysisManager functions;
+    CGSCCAnalysisManager cycles;
+    ModuleAnalysisManager modules;
+    builder.registerLoopAnalyses(loops);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerCGSCCAnalyses(cycles);
+    builder.registerModuleAnalyses(modules);
+    builder.crossRegisterProxies(loops, functions, cycles, modules);
+    ModulePassManager passes;
+    if (Error error = builder.parsePassPipeline(passes, pipeline))
+        return wrap(std::move(error));
+    passes.run(*unwrap(module), modules);
+    return nullptr;
+}
+
+// LLVMParseCommandLineOptions can set an option only once in a process.
+extern "C" bool cruller_set_option(Bytes name, Bytes value) {
+    cl::Option *option = cl::getRegisteredOptions().lookup(name);
+    return option && !option->addOccurrence(0, name, value);
+}

@@ -1,0 +1,121 @@
+//! Reads a kernel's signature and attributes.
+
+use crate::space_of;
+use cruller_bindings::{Module, Place, Type, TypeKind, Value};
+use cruller_format::launch::ImageArg;
+use cruller_format::program::{ArgInfo, ArgKind, ImageAccess, ImageShape, KernelInfo};
+use cruller_ir::Space;
+
+pub const FLUSH_DENORMALS: &str = "cruller-flush-denormals";
+const KERNEL_CONVENTION: u32 = 76;
+
+pub fn is_kernel(function: Value) -> bool {
+    function.convention() == KERNEL_CONVENTION && !function.is_declaration()
+}
+
+/// The type of a struct or union that is passed by value, as a pointer to a copy.
+pub fn by_value_type(function: Value, index: u32) -> Option<Type> {
+    function.attribute(Place::Param(index), "byval").map(|attribute| attribute.ty())
+}
+
+/// All but the sizes of memory, which depend on what the kernel calls.
+pub fn describe(module: &Module, kernel: Value) -> Result<KernelInfo, String> {
+    let texts = |name| kernel.metadata(name).map(|list| list.into_iter().map(Value::text).collect::<Vec<_>>());
+    let names = texts("kernel_arg_name");
+    let [types, base_types, qualifiers, accesses] =
+        ["kernel_arg_type", "kernel_arg_base_type", "kernel_arg_type_qual", "kernel_arg_access_qual"]
+            .map(|name| texts(name).unwrap_or_default());
+
+    let (mut args, mut end) = (Vec::new(), 0u32);
+    for (index, param) in kernel.params().enumerate() {
+        let plain = |ty| {
+            (ArgKind::Value { size: module.size_of(ty) as u32 }, module.size_of(ty) as u32, module.alignment_of(ty))
+        };
+        let (kind, size, alignment) = match (by_value_type(kernel, index as u32), param.ty().opaque_name().as_deref()) {
+            (Some(ty), _) => {
+                let declared = kernel.attribute(Place::Param(index as u32), "align").map_or(1, |align| align.number());
+                let (kind, size, alignment) = plain(ty);
+                (kind, size, alignment.max(declared as u32))
+            }
+            (_, Some("spirv.Sampler")) => (ArgKind::Sampler, 4, 4),
+            (_, Some(_)) => (image(&base_types[index], &accesses[index])?, size_of::<ImageArg>() as u32, 8),
+            _ if param.ty().kind() != TypeKind::LLVMPointerTypeKind => plain(param.ty()),
+            _ => match space_of(param) {
+                Space::Local => (ArgKind::Local, 8, 8),
+                Space::Constant => (ArgKind::Constant, 8, 8),
+                _ => (ArgKind::Global, 8, 8),
+            },
+        };
+        let offset = end.next_multiple_of(alignment);
+        end = offset + size;
+        args.push(ArgInfo {
+            kind,
+            offset,
+            name: names.as_ref().map(|names| names[index].clone()).unwrap_or_default(),
+            type_name: types[index].clone(),
+            is_const: qualifiers[index].contains("const"),
+            is_restrict: qualifiers[index].contains("restrict"),
+            is_volatile: qualifiers[index].contains("volatile"),
+        });
+    }
+    Ok(KernelInfo {
+        name: kernel.name(),
+        args,
+        args_size: end,
+        has_arg_info: names.is_some(),
+        attributes: attributes(kernel),
+        required_group_size: numbers(kernel, "reqd_work_group_size").and_then(|size| size.try_into().ok()),
+        uniform_groups_only: kernel
+            .attribute(Place::Function, "uniform-work-group-size")
+            .is_some_and(|it| it.text() == "true"),
+        flush_denormals: kernel.attribute(Place::Function, FLUSH_DENORMALS).is_some(),
+        ..KernelInfo::default()
+    })
+}
+
+fn image(type_name: &str, access: &str) -> Result<ArgKind, String> {
+    let shape = match type_name {
+        "image1d_t" => ImageShape::D1,
+        "image1d_buffer_t" => ImageShape::D1Buffer,
+        "image1d_array_t" => ImageShape::D1Array,
+        "image2d_t" | "image2d_depth_t" => ImageShape::D2,
+        "image2d_array_t" | "image2d_array_depth_t" => ImageShape::D2Array,
+        "image3d_t" => ImageShape::D3,
+        _ => return Err(format!("this device takes no kernel argument of type '{type_name}'")),
+    };
+    let access = match access {
+        "write_only" => ImageAccess::Write,
+        "read_write" => ImageAccess::ReadWrite,
+        _ => ImageAccess::Read,
+    };
+    Ok(ArgKind::Image { shape, access })
+}
+
+fn numbers(kernel: Value, name: &str) -> Option<Vec<u32>> {
+    Some(kernel.metadata(name)?.into_iter().map(|number| number.constant_bits() as u32).collect())
+}
+
+fn attributes(kernel: Value) -> String {
+    let sizes =
+        ["reqd_work_group_size", "work_group_size_hint", "intel_reqd_sub_group_size"].into_iter().filter_map(|name| {
+            let numbers: Vec<_> = numbers(kernel, name)?.iter().map(u32::to_string).collect();
+            Some(format!("{name}({})", numbers.join(",")))
+        });
+    let hint = kernel
+        .metadata("vec_type_hint")
+        .map(|hint| format!("vec_type_hint({})", type_name(hint[0].ty(), !hint[1].is_zero())));
+    sizes.chain(hint).collect::<Vec<_>>().join(" ")
+}
+
+fn type_name(ty: Type, signed: bool) -> String {
+    match ty.kind() {
+        TypeKind::LLVMVectorTypeKind => format!("{}{}", type_name(ty.element(), signed), ty.vector_size()),
+        TypeKind::LLVMHalfTypeKind => "half".into(),
+        TypeKind::LLVMFloatTypeKind => "float".into(),
+        TypeKind::LLVMDoubleTypeKind => "double".into(),
+        _ => {
+            let name = ["char", "short", "int", "long"][ty.int_bits().div_ceil(8).ilog2().min(3) as usize];
+            format!("{}{name}", if signed { "" } else { "u" })
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The front end: compiles and links programs as LLVM modules for SPIR, and imports one kernel at a time.
+//!
+//! A program's module stays close to its source, and holds no built-in function. It is the portable part of a
+//! program binary, so later releases must be able to import it.
+
+mod call_graph;
+mod data;
+mod entry;
+mod import;
+mod kernel_info;
+mod library;
+mod link;
+mod optimize;
+mod options;
+mod source;
+
+use cruller_bindings::Context;
+use cruller_format::code::Specialization;
+use cruller_format::program::KernelInfo;
+use cruller_format::protocol::Failure;
+use cruller_format::target::Target;
+use cruller_ir::Space;
+
+pub use link::{Linked, link};
+pub use source::{Source, compile};
+
+#[derive(Debug)]
+pub struct Error {
+    pub failure: Failure,
+    /// For the build log.
+    pub message: String,
+}
+
+impl From<String> for Error {
+    fn from(cause: String) -> Self {
+        Self { failure: Failure::Program, message: format!("error: {cause}\n") }
+    }
+}
+
+pub struct Kernel {
+    /// One work-item. Its parameters are the kernel's arguments; structs and images come as constant pointers.
+    pub module: cruller_ir::Module,
+    /// All but the sizes of memory.
+    pub info: KernelInfo,
+}
+
+/// Imports a kernel of an executable's module. `observe` sees the LLVM module after each stage.
+pub fn import_kernel(
+    bitcode: &[u8],
+    name: &str,
+    target: &Target,
+    specialization: Option<&Specialization>,
+    observe: &mut dyn FnMut(&str, &dyn std::fmt::Display),
+) -> Result<Kernel, Error> {
+    let context = Context::default();
+    let (module, info) = entry::extract(&context, bitcode, name, specialization)?;
+    observe("extract", &module);
+    library::link_builtins(&module)?;
+    observe("link_builtins", &module);
+    optimize::optimize(&module, target, &info, specialization)?;
+    observe("optimize", &module);
+    Ok(Kernel { module: import::import(&module)?, info })
+}
+
+/// SPIR's address spaces, by their numbers.
+const SPACES: [Space; 5] = [Space::Private, Space::Global, Space::Constant, Space::Local, Space::Generic];
+
+fn space_of(pointer: cruller_bindings::Value) -> Space {
+    SPACES[pointer.ty().address_space() as usize]
+}
+
+fn number_of(space: Space) -> u32 {
+    SPACES.iter().position(|&known| known == space).expect("every space has a number") as u32
+}

@@ -1,0 +1,27 @@
+//! Links the built-in functions that a kernel calls.
+
+use crate::call_graph::source_name;
+use cruller_bindings::{Module, Value};
+use cruller_builtins::bitcode_for;
+
+/// What clang calls to make a sampler from its bits.
+pub const MAKE_SAMPLER: &str = "__translate_sampler_initializer";
+
+/// Whether a function that the program only declares has a meaning all the same.
+pub fn provides(function: Value) -> bool {
+    let name = function.name();
+    name.starts_with("llvm.") || name == MAKE_SAMPLER || bitcode_for(&name).is_some()
+}
+
+/// The name of one of the compiler's primitives, without its prefix.
+pub fn primitive(function: Value) -> Option<String> {
+    source_name(function).strip_prefix("__cruller_").filter(|_| function.is_declaration()).map(String::from)
+}
+
+pub fn link_builtins(module: &Module) -> Result<(), String> {
+    let missing = || module.functions().chain(module.globals()).filter(|symbol| symbol.is_declaration());
+    while let Some(shard) = missing().find_map(|symbol| bitcode_for(&symbol.name())) {
+        module.link(Module::open(module.context, shard)?)?;
+    }
+    Ok(())
+}

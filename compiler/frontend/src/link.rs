@@ -1,0 +1,71 @@
+//! Links modules, and checks and describes an executable.
+
+use crate::call_graph::{callees_first, source_name};
+use crate::data::{self, ProgramLayout};
+use crate::kernel_info::{self, FLUSH_DENORMALS, is_kernel};
+use crate::options::LinkOptions;
+use crate::{Error, library};
+use cruller_bindings::{Context, Linkage, Module, Place};
+use cruller_format::program::ProgramInfo;
+
+pub struct Linked {
+    pub bitcode: Vec<u8>,
+    /// Of an executable.
+    pub info: Option<ProgramInfo>,
+}
+
+pub fn link(modules: &[&[u8]], options: &[u8]) -> Result<Linked, Error> {
+    let options = LinkOptions::parse(options)?;
+    let context = Context::default();
+    let linked = Module::new(&context);
+    for bitcode in modules {
+        let module = Module::open(&context, bitcode)?;
+        // Another unit may call an inline function that this one does not.
+        for function in module.functions().filter(|function| function.linkage() == Linkage::LLVMLinkOnceODRLinkage) {
+            function.set_linkage(Linkage::LLVMWeakODRLinkage);
+        }
+        linked.link(module)?;
+    }
+    if options.flush_denormals {
+        allow_flushing(&linked);
+    }
+    finish(&linked, !options.library)
+}
+
+pub(crate) fn allow_flushing(module: &Module) {
+    for kernel in module.functions().filter(|&function| is_kernel(function)) {
+        kernel.add_attribute(Place::Function, module.context.text_attribute(FLUSH_DENORMALS, ""));
+    }
+}
+
+pub(crate) fn finish(module: &Module, executable: bool) -> Result<Linked, Error> {
+    let info = executable.then(|| make_executable(module)).transpose()?;
+    Ok(Linked { bitcode: module.bitcode(), info })
+}
+
+/// Drops what no kernel needs. Variables in the global address space stay, as their total size is reported.
+fn make_executable(module: &Module) -> Result<ProgramInfo, String> {
+    let functions = module.functions().filter(|&function| !is_kernel(function));
+    let constants = module.globals().filter(|global| global.is_read_only());
+    for symbol in functions.chain(constants).filter(|symbol| !symbol.is_declaration()) {
+        symbol.set_linkage(Linkage::LLVMInternalLinkage);
+    }
+    module.run_passes("globaldce,function(sroa)", None);
+
+    if let Some(missing) =
+        module.functions().find(|&function| function.is_declaration() && !library::provides(function))
+    {
+        return Err(format!("the function '{}' is called, but is not defined", source_name(missing)));
+    }
+    if let Some(missing) = module.globals().find(|global| global.is_declaration()) {
+        return Err(format!("the variable '{}' is used, but is not defined", missing.name()));
+    }
+    let kernels = module.functions().filter(|&function| is_kernel(function)).map(|kernel| {
+        let reached = callees_first([kernel])?;
+        let mut info = kernel_info::describe(module, kernel)?;
+        info.local_size = data::lay_out_locals(module, &reached).1;
+        info.private_size = data::private_size(module, &reached);
+        Ok(info)
+    });
+    Ok(ProgramInfo { kernels: kernels.collect::<Result<_, String>>()?, data: ProgramLayout::new(module).data(module)? })
+}

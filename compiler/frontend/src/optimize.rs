@@ -1,0 +1,106 @@
+//! Simplifies one work-item's code with LLVM, given what is known of the launch.
+//!
+//! No pass here may change a result's bits, or make control flow harder to vectorise: there is no fast-math
+//! flag, no jump threading and no widening of induction variables.
+
+mod inline;
+pub mod launch;
+
+use crate::entry::{ENTRY, MAKE_IMAGE};
+use crate::library::{MAKE_SAMPLER, primitive};
+use cruller_bindings::{Builder, Linkage, Module, Opcode, Place, Value, set_option};
+use cruller_format::code::Specialization;
+use cruller_format::program::KernelInfo;
+use cruller_format::target::{Machine, Target, X86Level};
+
+const TIDY: &str = "instcombine<no-verify-fixpoint>,simplifycfg";
+const INLINE_ONLY: &str = "always-inline,function(sroa)";
+const FOLD_CONSTANT_ARGUMENTS: &str = "ipsccp,function(simplifycfg),globaldce";
+
+/// How many instructions a loop may have when it is fully unrolled. General code is built in haste; a loop that
+/// keeps an array out of registers is worth the most.
+const GENERAL_UNROLLING: u32 = 60;
+const SPECIALIZED_UNROLLING: u32 = 500;
+const ARRAY_UNROLLING: u32 = 4000;
+
+pub fn optimize(
+    module: &Module,
+    target: &Target,
+    info: &KernelInfo,
+    known: Option<&Specialization>,
+) -> Result<(), String> {
+    let entry = module.function(ENTRY).expect("the kernel has been wrapped");
+    for symbol in module.functions().chain(module.globals()) {
+        if symbol.linkage() == Linkage::LLVMLinkOnceODRLinkage {
+            symbol.set_linkage(Linkage::LLVMInternalLinkage);
+        }
+    }
+    fix_arithmetic(module, target);
+    launch::apply(module, entry, info, known);
+    if inline::mark_image_functions(module) {
+        module.run_passes(INLINE_ONLY, None);
+        fold_images(module);
+        module.run_passes(FOLD_CONSTANT_ARGUMENTS, None);
+    }
+    inline::mark(module, entry)?;
+
+    // A select is cheaper in a vector than a branch that may diverge.
+    set_option("phi-node-folding-threshold", 8);
+    set_option("two-entry-phi-node-folding-threshold", 16);
+    let early = format!("lower-constant-intrinsics,lower-expect,sroa,early-cse<memssa>,infer-spaces,{TIDY}");
+    module.run_passes(&format!("always-inline,cgscc(inline,function-attrs,function({early})),globaldce"), None);
+    optimize_loops(module, if known.is_some() { SPECIALIZED_UNROLLING } else { GENERAL_UNROLLING });
+    let has_arrays = module.functions().flat_map(Value::instructions).any(|it| it.opcode() == Some(Opcode::LLVMAlloca));
+    if has_arrays && known.is_some() {
+        optimize_loops(module, ARRAY_UNROLLING);
+    }
+    module.run_passes(&format!("function(gvn<no-pre;no-load-pre>,dse,loop-mssa(licm),adce,infer-spaces,{TIDY})"), None);
+    Ok(())
+}
+
+fn optimize_loops(module: &Module, unrolling: u32) {
+    set_option("unroll-threshold", unrolling);
+    let loops = "loop-mssa(loop-instsimplify,loop-rotate,licm),loop(loop-deletion,loop-unroll-full)";
+    module.run_passes(&format!("function(correlated-propagation,{loops},sroa,early-cse<memssa>,{TIDY})"), None);
+}
+
+/// Settles what LLVM would leave open, and so might fold one way in one variant and another way in the next.
+fn fix_arithmetic(module: &Module, target: &Target) {
+    let builder = Builder::new(module);
+    let has_fma = target.machine != Machine::X86(X86Level::Sse2);
+    for instruction in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {
+        let (ty, operand) = (instruction.ty(), |index| instruction.operand(index));
+        let saturate = |name| builder.intrinsic(name, &[ty, operand(0).ty()], &[operand(0)]);
+        builder.before(instruction);
+        instruction.replace(match instruction.instruction_opcode() {
+            Opcode::LLVMFPToSI => saturate("llvm.fptosi.sat"),
+            Opcode::LLVMFPToUI => saturate("llvm.fptoui.sat"),
+            _ if !instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.fmuladd")) => continue,
+            _ if has_fma => builder.intrinsic("llvm.fma", &[ty], &[operand(0), operand(1), operand(2)]),
+            _ => builder.binary(Opcode::LLVMFAdd, builder.binary(Opcode::LLVMFMul, operand(0), operand(1)), operand(2)),
+        });
+    }
+}
+
+/// Replaces the bits of samplers, and the formats of images, with what they were made from.
+fn fold_images(module: &Module) {
+    let is_maker = |function: Value| function.name() == MAKE_SAMPLER || function.name().starts_with(MAKE_IMAGE);
+    for maker in module.functions().filter(|&function| is_maker(function)) {
+        for (name, number) in [("memory", 0), ("nounwind", 0), ("willreturn", 0)] {
+            maker.add_attribute(Place::Function, module.context.attribute(name, number));
+        }
+    }
+    for function in module.functions() {
+        let field = match primitive(function).as_deref() {
+            Some("sampler_bits") => 0,
+            Some("image_format") => 1,
+            _ => continue,
+        };
+        for call in function.calls() {
+            let made = call.operand(0);
+            if made.callee().is_some_and(is_maker) && (field == 0 || !made.operand(field).is_zero()) {
+                call.replace(made.operand(field));
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Chooses the functions that must be inlined, and those that are worth it.
+
+use crate::call_graph::callees_first;
+use crate::library::primitive;
+use cruller_bindings::{Module, Place, Type, TypeKind, Value};
+use std::collections::{HashMap, HashSet};
+
+/// A kernel is inlined whole if it then has no more instructions than this, or grows by less than half.
+/// Beyond that, LLVM's own rule decides call by call.
+const BUDGET: usize = 12_000;
+
+fn force(module: &Module, function: Value) {
+    for holder in function.calls().into_iter().chain([function]) {
+        holder.remove_attribute(Place::Function, "noinline");
+        holder.remove_attribute(Place::Function, "optnone");
+    }
+    function.add_attribute(Place::Function, module.context.attribute("alwaysinline", 0));
+}
+
+fn signature(function: Value) -> impl Iterator<Item = Type> {
+    function.params().map(Value::ty).chain([function.value_type().result()])
+}
+
+/// Marks the functions that take an image or a sampler. Returns whether anything handles one.
+pub fn mark_image_functions(module: &Module) -> bool {
+    let is_image = |ty: Type| ty.opaque_name().is_some_and(|name| name != "spirv.Event");
+    let handlers: Vec<_> = module.functions().filter(|&function| signature(function).any(is_image)).collect();
+    handlers.iter().filter(|function| !function.is_declaration()).for_each(|&function| force(module, function));
+    !handlers.is_empty()
+}
+
+/// Whether a primitive means something only in the kernel's own body, where the work-item is known.
+fn needs_work_item(primitive: &str) -> bool {
+    !matches!(primitive, "rsqrt" | "native_rsqrt" | "native_recip" | "is_local" | "is_private" | "printf")
+}
+
+pub fn mark(module: &Module, entry: Value) -> Result<(), String> {
+    let functions = callees_first([entry])?;
+    let is_kept =
+        |function: Value| ["noinline", "cold"].iter().any(|name| function.attribute(Place::Function, name).is_some());
+    let (mut bound, mut inlined_sizes, mut total) = (HashSet::new(), HashMap::new(), 0);
+    for &function in &functions {
+        let mut size = 0usize;
+        for callee in function.instructions().map(Value::callee) {
+            total += 1;
+            size = size.saturating_add(callee.and_then(|callee| inlined_sizes.get(&callee)).map_or(1, |&size| size));
+            if callee.is_some_and(|callee| bound.contains(&callee)) {
+                bound.insert(function);
+            }
+        }
+        if primitive(function).is_some_and(|name| needs_work_item(&name)) {
+            bound.insert(function);
+        }
+        if !function.is_declaration() && (function == entry || !is_kept(function)) {
+            inlined_sizes.insert(function, size);
+        }
+    }
+    let fits = inlined_sizes[&entry] <= BUDGET.max(total * 3 / 2);
+    // The IR's functions pass no aggregates.
+    let is_aggregate = |ty: Type| matches!(ty.kind(), TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind);
+    for function in functions.into_iter().filter(|&function| function != entry && !function.is_declaration()) {
+        if bound.contains(&function) || signature(function).any(is_aggregate) || (fits && !is_kept(function)) {
+            force(module, function);
+        } else if !fits {
+            function.remove_attribute(Place::Function, "alwaysinline");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! OpenCL C to an LLVM module.
+
+use crate::Error;
+use crate::link::{Linked, allow_flushing, finish};
+use crate::options::CompileOptions;
+use cruller_bindings::{Context, Linkage, clang};
+use cruller_format::protocol::{Dependency, Failure};
+use cruller_format::target::Target;
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Folders that exist only in clang's memory: for the program with its headers, and for the language's own header.
+const PROGRAM_FOLDER: &str = "/.cruller/program/";
+const SYSTEM_FOLDER: &str = "/.cruller/system/";
+const MAIN_FILE: &str = "<source>";
+
+/// `-O2` only makes clang keep inline functions and say what it knows; LLVM's passes run later, kernel by kernel.
+/// Programs pun types freely, and other drivers let them.
+const FIXED_ARGS: &str = "-triple spir64-unknown-unknown -x cl -O2 -disable-llvm-passes -disable-llvm-verifier \
+    -relaxed-aliasing -fno-builtin -no-enable-noundef-analysis -ffp-contract=on -ferror-limit 20 -nostdsysteminc \
+    -nobuiltininc -finclude-default-header -fdeclare-opencl-builtins -D__ENDIAN_LITTLE__=1";
+
+pub struct Source<'a> {
+    pub text: &'a [u8],
+    pub options: &'a [u8],
+    /// Name and text.
+    pub headers: Vec<(&'a [u8], &'a [u8])>,
+    /// Whether to go on to an executable.
+    pub link: bool,
+}
+
+/// Relative paths start at the working directory. Warnings go to `log`.
+pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Linked, Option<Vec<Dependency>>), Error> {
+    let options = CompileOptions::parse(source.options)?;
+    let place = |folder: &str, name: &[u8]| {
+        Path::new(folder).join(OsStr::from_bytes(name)).into_os_string().into_encoded_bytes()
+    };
+    let mut files = vec![
+        (place(PROGRAM_FOLDER, MAIN_FILE.as_bytes()), source.text),
+        (place(SYSTEM_FOLDER, b"opencl-c-base.h"), clang::BASE_HEADER),
+    ];
+    files.extend(source.headers.iter().map(|&(name, text)| (place(PROGRAM_FOLDER, name), text)));
+
+    let context = Context::default();
+    let mut seen = BTreeMap::new();
+    let outcome = clang::compile(&context, &clang_args(&options, target), &files, &mut |path| {
+        let file = Path::new(OsStr::from_bytes(path));
+        if !file.starts_with("/.cruller") && !file.is_dir() {
+            seen.entry(path.to_vec())
+                .or_insert_with(|| std::fs::read(file).ok().map(|text| *blake3::hash(&text).as_bytes()));
+        }
+    });
+    *log += &outcome.log.replace(PROGRAM_FOLDER, "").replace(SYSTEM_FOLDER, "");
+    let failure = if outcome.bad_arguments { Failure::Options } else { Failure::Program };
+    let module = outcome.module.ok_or(Error { failure, message: String::new() })?;
+
+    // C99 leaves an `inline` function undefined unless some unit says `extern`, which programs do not expect.
+    for function in module.functions().filter(|function| function.linkage() == Linkage::LLVMAvailableExternallyLinkage)
+    {
+        function.set_linkage(Linkage::LLVMLinkOnceODRLinkage);
+    }
+    if options.flush_denormals {
+        allow_flushing(&module);
+    }
+    let dependencies = seen.into_iter().map(|(path, hash)| Dependency { path: path.into(), hash }).collect();
+    Ok((finish(&module, source.link)?, (!outcome.saw_date_or_time).then_some(dependencies)))
+}
+
+fn clang_args(options: &CompileOptions, target: &Target) -> Vec<CString> {
+    let mut args: Vec<String> = FIXED_ARGS.split_whitespace().map(String::from).collect();
+    args.push(target.extensions.iter().fold("-cl-ext=-all".into(), |list, name| list + ",+" + name));
+    // Clang defines only the extensions that it knows, and some of them only from OpenCL C 2.0.
+    let is_extension = |name: &&String| name.starts_with("cl_") || name.starts_with("__opencl_c_integer_dot_product");
+    args.extend(target.extensions.iter().filter(is_extension).map(|name| format!("-D{name}=1")));
+    if target.extensions.iter().any(|name| name == "__opencl_c_images") {
+        args.push("-D__IMAGE_SUPPORT__=1".into());
+    }
+    args.push(format!("-D__OPENCL_VERSION__={}", target.opencl_version));
+    args.extend([
+        format!("-I{PROGRAM_FOLDER}"),
+        format!("-isystem{SYSTEM_FOLDER}"),
+        format!("{PROGRAM_FOLDER}{MAIN_FILE}"),
+    ]);
+    let args = args.into_iter().map(String::into_bytes).chain(options.clang.iter().cloned()).chain(["-I.".into()]);
+    args.map(|arg| CString::new(arg).expect("the options were a C string")).collect()
+}
