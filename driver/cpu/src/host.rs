@@ -1,0 +1,128 @@
+//! What this machine's processor is, and all that the device advertises.
+
+use cruller_format::target::{Machine, Target, X86Level};
+use cruller_runtime::device::{ImageLimits, Properties};
+use cruller_runtime::os::{self, CACHE_SIZE, THREADS};
+use cruller_runtime::settings;
+use opencl_sys::*;
+use std::arch::is_x86_feature_detected;
+use std::arch::x86_64::__cpuid;
+
+pub const MAX_GROUP_SIZE: u64 = 4096;
+
+/// The extensions and the OpenCL C features. The device's other queries and the compiler both go by this list.
+const EXTENSIONS: &[&str] = &[
+    "cl_khr_byte_addressable_store",
+    "cl_khr_create_command_queue",
+    "cl_khr_device_uuid",
+    "cl_khr_extended_bit_ops",
+    "cl_khr_extended_versioning",
+    "cl_khr_fp16",
+    "cl_khr_fp64",
+    "cl_khr_global_int32_base_atomics",
+    "cl_khr_global_int32_extended_atomics",
+    "cl_khr_icd",
+    "cl_khr_int64_base_atomics",
+    "cl_khr_int64_extended_atomics",
+    "cl_khr_integer_dot_product",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
+    "cl_khr_suggested_local_work_size",
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_fp64",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_int64",
+    "__opencl_c_integer_dot_product_input_4x8bit",
+    "__opencl_c_integer_dot_product_input_4x8bit_packed",
+    "__opencl_c_program_scope_global_variables",
+];
+
+const IMAGE_LIMITS: ImageLimits = ImageLimits {
+    max_size_2d: 32768,
+    max_size_3d: 2048,
+    max_layers: 2048,
+    max_buffer_pixels: 1 << 27,
+    max_args: 128,
+    max_samplers: 128,
+    supports: Some(|format, writes| !(writes && format.is_srgb())),
+};
+
+pub fn properties() -> Properties {
+    let extensions = EXTENSIONS.iter().map(|&name| name.into()).collect();
+    let debug = settings::DEBUG.clone();
+    let mut target = Target { machine: Machine::X86(X86Level::Sse2), opencl_version: 300, extensions, debug };
+    let ceiling = match target.debug_value("isa") {
+        Some("sse2") => X86Level::Sse2,
+        Some("avx2") => X86Level::Avx2,
+        _ => X86Level::Avx512,
+    };
+    let level = level().min(ceiling);
+    target.machine = Machine::X86(level);
+
+    let identity = __cpuid(0);
+    let vendor = text([identity.ebx, identity.edx, identity.ecx]);
+    let brand = (0x8000_0002..=0x8000_0004).map(__cpuid).flat_map(|part| [part.eax, part.ebx, part.ecx, part.edx]);
+    let memory = os::physical_memory() as u64;
+    let float = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
+    let all_roundings = float | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
+    Properties {
+        key: crate::DRIVER.0,
+        name: text(brand),
+        // The vendors' PCI numbers.
+        vendor_id: match &*vendor {
+            "GenuineIntel" => 0x8086,
+            "AuthenticAMD" => 0x1022,
+            _ => 0,
+        },
+        vendor,
+        kind: CL_DEVICE_TYPE_CPU,
+        target,
+        compute_units: *THREADS as u32,
+        clock_megahertz: || clock_megahertz().unwrap_or(0),
+        global_memory: memory,
+        max_allocation: (memory / 2).next_multiple_of(1 << 20),
+        cache_size: *CACHE_SIZE as u64,
+        cache_line: 64,
+        local_memory: 512 << 10,
+        max_group_size: MAX_GROUP_SIZE,
+        preferred_group_multiple: (level.vector_bytes() / 4).into(),
+        sub_group_sizes: &[8, 16, 32],
+        max_parameter_size: 4096,
+        half_config: float,
+        single_config: all_roundings | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+        double_config: all_roundings,
+        images: if EXTENSIONS.contains(&"__opencl_c_images") { IMAGE_LIMITS } else { ImageLimits::default() },
+    }
+}
+
+fn level() -> X86Level {
+    macro_rules! has {
+        ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
+    }
+    if !has!("avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe" "popcnt" "sse4.2") {
+        X86Level::Sse2
+    } else if !has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl") {
+        X86Level::Avx2
+    } else {
+        X86Level::Avx512
+    }
+}
+
+/// The text that `cpuid` leaves in registers.
+fn text(registers: impl IntoIterator<Item = u32>) -> String {
+    let bytes: Vec<u8> = registers.into_iter().flat_map(u32::to_le_bytes).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).trim().into()
+}
+
+fn clock_megahertz() -> Option<u32> {
+    let read = |path| std::fs::read_to_string(path).ok();
+    if let Some(kilohertz) = read("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq") {
+        return Some(kilohertz.trim().parse::<u32>().ok()? / 1000);
+    }
+    // Virtual machines tell only the present rate.
+    let info = read("/proc/cpuinfo")?;
+    info.lines().find(|line| line.starts_with("cpu MHz"))?.split([':', '.']).nth(1)?.trim().parse().ok()
+}

@@ -1,0 +1,175 @@
+//! A kernel on the CPU: finds each launch its [`Profile`], and fills in its arguments.
+
+use crate::code::Code;
+use crate::profile::{Fallback, Profile, Source};
+use crate::{Program, grid, launch};
+use cruller_format::code::{SMALL_LIMIT, Specialization};
+use cruller_format::launch::{ImageArg, Launch};
+use cruller_format::program::{ArgKind, KernelInfo};
+use cruller_runtime::Result;
+use cruller_runtime::device::{DeviceKernel, KernelLaunch};
+use cruller_runtime::event::Command;
+use cruller_runtime::os::{Lock, THREADS};
+use std::sync::{Arc, OnceLock};
+
+const MAX_PROFILES: usize = 64;
+
+pub struct Kernel {
+    program: Arc<Program>,
+    pub source: Arc<Source>,
+    policy: Policy,
+    general: OnceLock<Arc<Code>>,
+    /// The most recently used first.
+    profiles: Lock<Vec<Arc<Profile>>>,
+}
+
+/// When a kernel is specialised.
+#[derive(Clone, Copy, PartialEq)]
+enum Policy {
+    WhenItPays,
+    /// At once for its images and samplers, since general code for them is both slow and slow to compile.
+    ForImages,
+    Never,
+    Always,
+}
+
+impl Kernel {
+    pub fn new(program: Arc<Program>, index: usize) -> Self {
+        let executable = program.executable.clone();
+        let policy = if executable.target.debug_flag("general") {
+            Policy::Never
+        } else if executable.target.debug_flag("specialize") {
+            Policy::Always
+        } else if executable.info.kernels[index].args.iter().any(|arg| matches!(arg.kind, ArgKind::Image { .. })) {
+            Policy::ForImages
+        } else {
+            Policy::WhenItPays
+        };
+        let source = Arc::new(Source { executable, index, variants: 0.into() });
+        Self { program, source, policy, general: OnceLock::new(), profiles: Lock::default() }
+    }
+
+    pub fn info(&self) -> &KernelInfo {
+        &self.source.executable.info.kernels[self.source.index]
+    }
+
+    fn general(&self) -> Result<&Arc<Code>> {
+        if let Some(code) = self.general.get() {
+            return Ok(code);
+        }
+        let code = Code::map((*self.source.executable.general(self.source.index)?).clone())?;
+        Ok(self.general.get_or_init(|| code))
+    }
+
+    fn profile(&self, launch: &KernelLaunch) -> Result<Arc<Profile>> {
+        let mut profiles = self.profiles.lock();
+        let mut key = self.describe(launch);
+        let wide = find(&mut profiles, &key, || {
+            let made_for_it = match self.policy {
+                Policy::ForImages if self.source.claim_room(false) => self.source.compile(&key).ok(),
+                Policy::Always if self.general()?.about.worth_fixing.is_empty() => Some(self.source.compile(&key)?),
+                _ => None,
+            };
+            let is_settled = made_for_it.is_some() || self.policy != Policy::WhenItPays;
+            let code = made_for_it.map_or_else(|| self.general().cloned(), Ok)?;
+            Ok(Profile::new(key.clone(), Fallback::Code(code), is_settled))
+        })?;
+        let worth_fixing = &wide.first_code().about.worth_fixing;
+        if worth_fixing.is_empty() {
+            return Ok(wide);
+        }
+        key.values.extend(worth_fixing.iter().map(|&index| (index, self.bits(launch, index as usize))));
+        key.values.sort_unstable();
+        find(&mut profiles, &key, || {
+            Ok(match self.policy {
+                Policy::Always => Profile::new(key.clone(), Fallback::Code(self.source.compile(&key)?), true),
+                policy => Profile::new(key.clone(), Fallback::Wider(wide), policy == Policy::Never),
+            })
+        })
+    }
+
+    /// The facts about a launch, but for the values of integers.
+    fn describe(&self, launch: &KernelLaunch) -> Specialization {
+        let Launch { global_offset, global_size, local_size, .. } = launch.range;
+        let memories = || launch.memories.iter().map(|(_, memory)| memory.address..memory.address + memory.size);
+        let args = self.info().args.iter().enumerate();
+        let samplers = args.filter(|(_, arg)| arg.kind == ArgKind::Sampler).map(|(at, _)| (at, self.bits(launch, at)));
+        let formats = launch.memories.iter().filter_map(|(at, memory)| Some((*at, memory.image?.format.bits().into())));
+        let mut values: Vec<_> = samplers.chain(formats).map(|(index, bits)| (index as u32, bits)).collect();
+        values.sort_unstable();
+        Specialization {
+            local_size: local_size.map(|size| size as u32),
+            uniform_groups: (0..3).all(|d| global_size[d].is_multiple_of(local_size[d])),
+            zero_offset: global_offset == [0; 3],
+            global_multiple: global_size.map(|size| 1 << size.trailing_zeros().min(8)),
+            global_at_least: global_size.map(|size| 1 << size.ilog2().min(10)),
+            small: (0..3).all(|d| global_offset[d] + global_size[d] < SMALL_LIMIT)
+                && global_size.iter().product::<u64>() < SMALL_LIMIT
+                && memories().all(|bytes| (bytes.len() as u64) < SMALL_LIMIT),
+            distinct_buffers: memories()
+                .enumerate()
+                .all(|(at, a)| memories().take(at).all(|b| a.end <= b.start || b.end <= a.start)),
+            values,
+        }
+    }
+
+    /// The zero-extended bits of an integer or a sampler.
+    fn bits(&self, launch: &KernelLaunch, index: usize) -> u64 {
+        let arg = &self.info().args[index];
+        let size = if let ArgKind::Value { size } = arg.kind { size as usize } else { size_of::<u32>() };
+        launch.args[arg.offset as usize..][..size].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    }
+}
+
+fn find(
+    profiles: &mut Vec<Arc<Profile>>,
+    key: &Specialization,
+    make: impl FnOnce() -> Result<Arc<Profile>>,
+) -> Result<Arc<Profile>> {
+    if let Some(index) = profiles.iter().position(|profile| profile.key == *key) {
+        // A launch's two profiles need not keep changing places.
+        if index < 2 {
+            return Ok(profiles[index].clone());
+        }
+        profiles[..=index].rotate_right(1);
+    } else {
+        profiles.insert(0, make()?);
+        if profiles.len() > MAX_PROFILES {
+            let without_code = profiles.iter().rposition(|profile| !profile.has_variant()).filter(|&index| index > 1);
+            profiles.remove(without_code.unwrap_or(MAX_PROFILES));
+        }
+    }
+    Ok(profiles[0].clone())
+}
+
+impl DeviceKernel for Kernel {
+    fn warm_up(&self) -> Result<()> {
+        if self.policy == Policy::ForImages { Ok(()) } else { self.general().map(drop) }
+    }
+
+    fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]> {
+        let code = if self.policy == Policy::ForImages { None } else { Some(&self.general()?.about) };
+        let (lane_dimension, merged) = code.map_or((0, [false; 3]), |code| (code.lane_dimension as usize, code.merged));
+        Ok(grid::choose_local_size(global_size, lane_dimension, merged, *THREADS as u64))
+    }
+
+    fn prepare(self: Arc<Self>, mut launch: KernelLaunch) -> Result<Box<dyn Command>> {
+        let profile = self.profile(&launch)?;
+        launch.range.program_data = self.program.data_address;
+        for (index, memory) in &launch.memories {
+            let (place, address) =
+                (&mut launch.args[self.info().args[*index].offset as usize..], memory.address as u64);
+            match &memory.image {
+                None => place[..size_of::<u64>()].copy_from_slice(&address.to_ne_bytes()),
+                // SAFETY: the slice is as long as the value.
+                Some(image) => unsafe {
+                    place[..size_of::<ImageArg>()]
+                        .as_mut_ptr()
+                        .cast::<ImageArg>()
+                        .write_unaligned(image.to_arg(address))
+                },
+            }
+        }
+        Ok(Box::new(launch::Launch { kernel: self, profile, request: launch }))
+    }
+}

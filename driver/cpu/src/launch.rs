@@ -1,0 +1,166 @@
+//! Runs a launch, on one thread if history says that it is brief, and else on all.
+//!
+//! Threads take tiles in batches, and time each. That sizes the next batch, and pays towards specialised code,
+//! to which they switch as soon as it is there.
+
+use crate::code::Code;
+use crate::grid::Grid;
+use crate::kernel::Kernel;
+use crate::printer::Printer;
+use crate::profile::Profile;
+use crate::workspace::Workspace;
+use cruller_format::launch::{MAX_ALIGNMENT, Work};
+use cruller_runtime::device::KernelLaunch;
+use cruller_runtime::event::Command;
+use cruller_runtime::os::{FloatMode, THREADS, now};
+use cruller_runtime::parallel::{self, Share};
+use cruller_runtime::{Result, printf};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+/// Up to so many nanoseconds of work take less time than sharing them does.
+const BRIEF: u64 = 10_000;
+/// The nanoseconds that a batch should take.
+const BATCH: u64 = 100_000;
+
+pub struct Launch {
+    pub kernel: Arc<Kernel>,
+    pub profile: Arc<Profile>,
+    pub request: KernelLaunch,
+}
+
+impl Launch {
+    fn items(&self) -> u64 {
+        self.request.range.global_size.iter().product()
+    }
+}
+
+impl Command for Launch {
+    fn is_brief(&self) -> bool {
+        self.profile.expected_time(self.items()).is_some_and(|nanos| nanos <= BRIEF)
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let (code, expected) = (self.profile.best(), self.profile.expected_time(self.items()));
+        let is_long = expected.is_none_or(|nanos| nanos > 10 * BATCH);
+        let grid = Grid::new(&self.request.range, code.about.granule, *THREADS as u64, is_long);
+        let run = Run { launch: self, grid, code, spent: 0.into(), has_printed: false.into() };
+        let (tiles, mut done) = (run.grid.count(), 0);
+        if tiles == 1 || expected.is_some_and(|nanos| nanos <= BRIEF) {
+            let mut runner = Runner::new(&run);
+            // The data may have changed since the last launch, so a first part shows whether this one is brief too.
+            done = if tiles < 64 { tiles } else { tiles / 8 };
+            if runner.run(0..done)? <= BRIEF && done < tiles {
+                runner.run(done..tiles)?;
+                done = tiles;
+            }
+        }
+        let result =
+            if done == tiles { Ok(()) } else { parallel::spread(done..tiles, |share| run.help(share, expected)) };
+        if run.has_printed.into_inner() {
+            printf::flush();
+        }
+        self.profile.record(self.items(), run.spent.into_inner());
+        result
+    }
+}
+
+/// What the threads of a launch share.
+struct Run<'a> {
+    launch: &'a Launch,
+    grid: Grid,
+    /// The code that the grid was made for.
+    code: &'a Code,
+    spent: AtomicU64,
+    has_printed: AtomicBool,
+}
+
+impl Run<'_> {
+    fn help(&self, mut share: Share, expected: Option<u64>) -> Result<()> {
+        let tiles = self.grid.count();
+        // Cheap tiles may be followed by costly ones, so no batch is a large part of a thread's share.
+        let most = tiles.div_ceil(4 * *THREADS as u64);
+        let batch_for = |tiles: u64, nanos: u64| (tiles.saturating_mul(BATCH) / nanos.max(1)).clamp(1, most);
+        let mut batch = expected.map_or(1, |nanos| batch_for(tiles, nanos));
+        let mut runner = Runner::new(self);
+        while let Some(range) = share.take(batch) {
+            batch = batch_for(range.end - range.start, runner.run(range)?).min(batch.saturating_mul(8));
+        }
+        Ok(())
+    }
+}
+
+/// One thread's part in a launch.
+struct Runner<'a> {
+    run: &'a Run<'a>,
+    workspace: Workspace,
+    /// The code that the workspace is laid out for, the arguments in it, and the rest of it.
+    layout: Option<(&'a Code, *const u8, Work)>,
+    printer: Printer<'a>,
+    tiles_done: u64,
+    spent: u64,
+    _mode: FloatMode,
+}
+
+impl<'a> Runner<'a> {
+    fn new(run: &'a Run<'a>) -> Self {
+        let kernel = &run.launch.kernel;
+        let (workspace, printer) = (Workspace::take(), Printer::new(&kernel.source.executable.info));
+        let _mode = FloatMode::new(kernel.info().flush_denormals);
+        Self { run, workspace, layout: None, printer, tiles_done: 0, spent: 0, _mode }
+    }
+
+    fn lay_out(&mut self, code: &'a Code) -> Result<(&'a Code, *const u8, Work)> {
+        let KernelLaunch { range, args, local_bytes, .. } = &self.run.launch.request;
+        let aligned = |bytes: u64| bytes.next_multiple_of(MAX_ALIGNMENT as u64);
+        let (local, scratch_bytes) = (aligned(args.len() as u64), code.about.scratch_bytes(range.local_size));
+        let scratch = aligned(local + local_bytes);
+        let size = scratch.saturating_add(scratch_bytes);
+        let block = self.workspace.reserve(code.about.stack_bytes as usize, size as usize)?;
+        // SAFETY: the block has room for the arguments, and is this thread's alone.
+        unsafe { block.copy_from_nonoverlapping(args.as_ptr(), args.len()) };
+        let start = block.expose_provenance() as u64;
+        let (local, scratch) = (start + local, start + scratch);
+        let work = Work { local, local_bytes: *local_bytes, scratch, scratch_bytes, ..Work::default() };
+        Ok(*self.layout.insert((code, block, work)))
+    }
+
+    /// Runs some tiles, and returns the nanoseconds that they took.
+    fn run(&mut self, tiles: Range<u64>) -> Result<u64> {
+        let Run { launch, grid, code: first, .. } = self.run;
+        let best = launch.profile.best();
+        let (code, args, mut work) = match self.layout {
+            Some(layout) if std::ptr::eq(layout.0, best) => layout,
+            _ if std::ptr::eq(*first, best) || grid.suits(best.about.granule) => self.lay_out(best)?,
+            Some(layout) => layout,
+            None => self.lay_out(first)?,
+        };
+        work.printf = self.printer.address();
+        self.tiles_done += tiles.end - tiles.start;
+        let start = now();
+        for (first_group, end_group) in grid.boxes(tiles) {
+            (work.first_group, work.end_group) = (first_group, end_group);
+            // SAFETY: the launch has been validated, its memory objects are alive, and the workspace is laid out
+            // for this code. What the kernel does with its pointers is the application's affair.
+            unsafe { self.workspace.on_stack(|| (code.entry)(&launch.request.range, args, &work)) };
+        }
+        let nanos = now() - start;
+        self.spent += nanos;
+        // The first batches, with their page faults, say little about the rest.
+        let foreseen =
+            if self.spent > 10 * BATCH { (self.spent / self.tiles_done).saturating_mul(grid.count()) } else { 0 };
+        launch.profile.charge(&launch.kernel.source, nanos, foreseen);
+        Ok(nanos)
+    }
+}
+
+impl Drop for Runner<'_> {
+    fn drop(&mut self) {
+        self.run.spent.fetch_add(self.spent, Relaxed);
+        if self.printer.finish() {
+            self.run.has_printed.store(true, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The disk cache, which any number of processes share.
+//!
+//! An entry is a file, named by its key, that appears whole or not at all and starts with a checksum. Entries are
+//! spread over sixteen folders, and each keeps to its share of the size limit. No failure here fails a build.
+
+use crate::settings::CACHE_DIR;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fs::{self, DirBuilder, Metadata};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+pub const SIZE_LIMIT: u64 = 1 << 30;
+const FOLDERS: u8 = 16;
+const TEMPORARY: &str = "partial-";
+
+fn folder(number: u8) -> Option<PathBuf> {
+    Some(CACHE_DIR.as_ref()?.join(format!("kernels-{:x}", number % FOLDERS)))
+}
+
+fn name(key: &[u8; 32]) -> String {
+    blake3::Hash::from(*key).to_string()
+}
+
+pub(super) fn load<T: DeserializeOwned>(key: &[u8; 32]) -> Option<T> {
+    let bytes = fs::read(folder(key[0])?.join(name(key))).ok()?;
+    let (checksum, body) = bytes.split_first_chunk::<32>()?;
+    (blake3::keyed_hash(key, body) == *checksum).then(|| postcard::from_bytes(body).ok())?
+}
+
+pub(super) fn store(key: &[u8; 32], value: &impl Serialize) {
+    let Some(folder) = folder(key[0]) else { return };
+    let write = || -> io::Result<()> {
+        let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
+        // Entries are code that we run, so nobody else may write them.
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let mut file = tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(&folder)?;
+        file.write_all(blake3::keyed_hash(key, &body).as_bytes())?;
+        file.write_all(&body)?;
+        file.persist(folder.join(name(key)))?;
+        // A look at the whole folder costs more than a small entry does, so take one per 4 MiB written, on average.
+        if usize::from(u16::from_le_bytes([key[1], key[2]])) * 64 < body.len().max(4096) {
+            trim(&folder, SIZE_LIMIT / u64::from(FOLDERS));
+        }
+        Ok(())
+    };
+    if let Err(error) = write() {
+        log::warn!("cannot write to the cache in {}: {error}", folder.display());
+    }
+}
+
+/// Removes the entries that were used longest ago, until the rest fits in `limit` bytes.
+fn trim(folder: &Path, limit: u64) {
+    let mut entries: Vec<_> = entries_in(folder).collect();
+    entries.sort_by_key(|(_, file)| std::cmp::Reverse(file.atime().max(file.mtime())));
+    let mut total = 0;
+    for (path, file) in entries {
+        total += file.len().next_multiple_of(4096);
+        if total > limit {
+            // Another process may have been quicker.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn entries_in(folder: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let name = entry.file_name().into_string().ok()?;
+        let is_ours = name.starts_with(TEMPORARY) || blake3::Hash::from_hex(name).is_ok();
+        Some((entry.path(), entry.metadata().ok().filter(|_| is_ours)?))
+    })
+}
+
+/// All files of the cache.
+pub fn entries() -> impl Iterator<Item = (PathBuf, Metadata)> {
+    (0..FOLDERS).filter_map(folder).flat_map(|folder| entries_in(&folder))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::{Duration, UNIX_EPOCH};
+
+    #[test]
+    fn trimming_keeps_the_newest_entries_and_strangers() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = [name(&[0; 32]), "notes".into(), name(&[2; 32]), name(&[3; 32])].map(|n| folder.path().join(n));
+        for (age, path) in (0..).zip(&paths) {
+            fs::write(path, [0; 4096]).unwrap();
+            let time = UNIX_EPOCH + Duration::from_secs(age);
+            fs::File::open(path)
+                .unwrap()
+                .set_times(fs::FileTimes::new().set_accessed(time).set_modified(time))
+                .unwrap();
+        }
+        trim(folder.path(), 8192);
+        assert_eq!(paths.map(|path| path.exists()), [false, true, true, true]);
+    }
+}

@@ -1,0 +1,165 @@
+//! The `cruller-compiler` processes: one for each request under way, up to one a core.
+//! A process ends when its socket closes, and so with its host at the latest.
+
+use crate::os::{self, Lock, PerProcess, THREADS};
+use crate::{Result, bail, error, settings};
+use cruller_format::protocol::{self, Reply, Request};
+use opencl_sys::{CL_BUILD_PROGRAM_FAILURE, CL_COMPILER_NOT_AVAILABLE};
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Condvar, LazyLock, PoisonError};
+
+static POOL: PerProcess<Pool> = PerProcess::new();
+
+/// The folder of the library or executable that this code is part of.
+/// Ask early: the loader may have been given a relative path, and the host may change its directory.
+pub fn installation() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        // SAFETY: zeros are a valid `Dl_info`. The name that dladdr gives lives as long as this code is loaded.
+        let file = unsafe {
+            let (mut own, mut main): (libc::Dl_info, libc::Dl_info) = std::mem::zeroed();
+            libc::dladdr(installation as *const _, &mut own);
+            libc::dladdr(libc::getauxval(libc::AT_PHDR) as *const _, &mut main);
+            // For an executable dladdr gives only `argv[0]`.
+            if own.dli_fbase == main.dli_fbase || own.dli_fname.is_null() {
+                std::env::current_exe()
+            } else {
+                Path::new(OsStr::from_bytes(CStr::from_ptr(own.dli_fname).to_bytes())).canonicalize()
+            }
+        };
+        file.ok().and_then(|file| Some(file.parent()?.to_owned())).unwrap_or_else(|| "/".into())
+    });
+    &FOLDER
+}
+
+fn program() -> PathBuf {
+    installation().join("cruller-compiler")
+}
+
+pub fn is_available() -> bool {
+    program().is_file()
+}
+
+/// Ends the processes that are idle.
+pub fn unload() {
+    POOL.get().state.lock().idle.clear();
+}
+
+pub(super) fn ask(request: &Request) -> Result<Reply> {
+    let mut turn = POOL.get().take_turn();
+    loop {
+        let is_fresh = turn.process.is_none();
+        let mut process = match turn.process.take() {
+            Some(process) => process,
+            None => Process::start().map_err(|error| {
+                let program = program();
+                error!(CL_COMPILER_NOT_AVAILABLE, "this needs the compiler, {}: {error}", program.display())
+            })?,
+        };
+        let reply = protocol::send(&process, request).and_then(|()| protocol::receive(&process.socket));
+        let said = process.take_stderr().unwrap_or_default();
+        if !settings::DEBUG.is_empty() {
+            let _ = io::stderr().write_all(&said);
+        }
+        match reply {
+            Ok(reply) => {
+                turn.process = Some(process);
+                return Ok(reply);
+            }
+            Err(_) if is_fresh => {
+                bail!(CL_BUILD_PROGRAM_FAILURE, "the compiler crashed\n{}", String::from_utf8_lossy(&said))
+            }
+            // It may have been killed while idle, as by a Ctrl-C that the host survived.
+            Err(error) => log::info!("the compiler has ended, so another takes over: {error}"),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Pool {
+    state: Lock<State>,
+    vacancy: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    idle: Vec<Process>,
+    turns: usize,
+}
+
+/// The right to use a process.
+struct Turn {
+    pool: &'static Pool,
+    process: Option<Process>,
+}
+
+impl Pool {
+    fn take_turn(&'static self) -> Turn {
+        // With at least two, a build need not wait for one variant that is compiled in the background.
+        let is_full = |state: &mut State| state.turns >= (*THREADS).clamp(2, 16);
+        let mut state = self.vacancy.wait_while(self.state.lock(), is_full).unwrap_or_else(PoisonError::into_inner);
+        state.turns += 1;
+        Turn { pool: self, process: state.idle.pop() }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let mut state = self.pool.state.lock();
+        state.turns -= 1;
+        state.idle.extend(self.process.take());
+        self.pool.vacancy.notify_one();
+    }
+}
+
+struct Process {
+    socket: UnixStream,
+    /// A file in memory, which unlike a pipe cannot fill up and stall the compiler.
+    stderr: File,
+}
+
+impl Process {
+    fn start() -> io::Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        // SAFETY: the name is a C string, and a new descriptor has no other owner.
+        let stderr = match unsafe { libc::memfd_create(c"cruller-compiler".as_ptr(), libc::MFD_CLOEXEC) } {
+            ..0 => return Err(io::Error::last_os_error()),
+            // SAFETY: as above.
+            descriptor => unsafe { File::from_raw_fd(descriptor) },
+        };
+        os::spawn::orphan(&program(), [theirs.as_fd(), theirs.as_fd(), stderr.as_fd()])?;
+        log::debug!("started {}", program().display());
+        Ok(Self { socket, stderr })
+    }
+
+    fn take_stderr(&mut self) -> io::Result<Vec<u8>> {
+        let mut said = Vec::new();
+        // The position is shared with the compiler.
+        if self.stderr.stream_position()? > 0 {
+            self.stderr.rewind()?;
+            self.stderr.read_to_end(&mut said)?;
+            self.stderr.set_len(0)?;
+            self.stderr.rewind()?;
+        }
+        Ok(said)
+    }
+}
+
+/// Writes to the compiler without raising `SIGPIPE` if it has ended.
+impl Write for &Process {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // SAFETY: the pointer and the length come from a slice.
+        let sent =
+            unsafe { libc::send(self.socket.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
+        usize::try_from(sent).map_err(|_| io::Error::last_os_error())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! Contexts.
+
+use crate::device::RootDevice;
+use crate::object::{Destructors, Header};
+use crate::{Result, ensure};
+use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, cl_context_properties};
+use std::ptr;
+
+/// Hears the message of each error.
+pub type Listener = Box<dyn Fn(&str) + Send + Sync>;
+
+#[repr(C)]
+pub struct Context {
+    pub header: Header,
+    /// Never empty, and without repeats.
+    pub devices: Vec<&'static RootDevice>,
+    /// As the application gave it.
+    pub property_list: Vec<cl_context_properties>,
+    pub listener: Option<Listener>,
+    pub destructors: Destructors,
+}
+
+impl Context {
+    pub fn check_device(&self, device: &RootDevice) -> Result<()> {
+        ensure!(self.devices.contains(&device), CL_INVALID_DEVICE, "the device is not in the context");
+        Ok(())
+    }
+
+    /// Checks that `other`, the context of `what`, is this one.
+    pub fn check_same(&self, other: &Context, what: &str) -> Result<()> {
+        ensure!(ptr::eq(self, other), CL_INVALID_CONTEXT, "the {what} belongs to another context");
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! What the runtime asks of a device. A device states its limits as data; the layers above enforce them, so it
+//! may trust what it is handed.
+
+use crate::event::Command;
+use crate::executable::Executable;
+use crate::memory::Memory;
+use crate::memory::format::ImageFormat;
+use crate::object::Header;
+use crate::{Result, settings};
+use cruller_format::launch::Launch;
+use cruller_format::target::Target;
+use opencl_sys::{cl_device_fp_config, cl_device_type};
+use smallvec::SmallVec;
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub trait Device: Send + Sync {
+    fn properties(&self) -> &Properties;
+
+    /// Gives a built program its program-scope variables, and returns its kernels in order. Their code is
+    /// compiled when first needed.
+    fn load(&self, executable: &Arc<Executable>) -> Result<Vec<Arc<dyn DeviceKernel>>>;
+}
+
+pub trait DeviceKernel: Send + Sync {
+    /// Does now what the first launch would have to compile in any case.
+    fn warm_up(&self) -> Result<()>;
+
+    /// A local size within the device's limits that divides the global size, which has no zero.
+    fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]>;
+
+    fn prepare(self: Arc<Self>, launch: KernelLaunch) -> Result<Box<dyn Command>>;
+}
+
+/// A valid launch with at least one work-item.
+pub struct KernelLaunch {
+    /// All but the address of the program's data.
+    pub range: Launch,
+    /// The argument block, with zeros in place of buffers and images.
+    pub args: Vec<u8>,
+    /// The buffers and images, with their arguments' indices.
+    pub memories: SmallVec<[(usize, Arc<Memory>); 4]>,
+    /// The local memory of a group, its arguments' included.
+    pub local_bytes: u64,
+}
+
+pub struct Properties {
+    /// The device's word in `CRULLER_DEVICES`.
+    pub key: &'static str,
+    pub name: String,
+    pub vendor: String,
+    pub vendor_id: u32,
+    pub kind: cl_device_type,
+    /// This lists the extensions and the OpenCL C features too.
+    pub target: Target,
+    pub compute_units: u32,
+    pub clock_megahertz: fn() -> u32,
+    pub global_memory: u64,
+    pub max_allocation: u64,
+    pub cache_size: u64,
+    pub cache_line: u32,
+    pub local_memory: u64,
+    /// In one dimension, and in all together.
+    pub max_group_size: u64,
+    pub preferred_group_multiple: u64,
+    pub sub_group_sizes: &'static [usize],
+    pub max_parameter_size: usize,
+    pub half_config: cl_device_fp_config,
+    pub single_config: cl_device_fp_config,
+    pub double_config: cl_device_fp_config,
+    pub images: ImageLimits,
+}
+
+/// All zero for a device without images.
+#[derive(Clone, Copy, Default)]
+pub struct ImageLimits {
+    /// Along each side of a 1-D or 2-D image.
+    pub max_size_2d: usize,
+    pub max_size_3d: usize,
+    pub max_layers: usize,
+    pub max_buffer_pixels: usize,
+    /// Of each kind of access.
+    pub max_args: u32,
+    pub max_samplers: u32,
+    /// Whether kernels can read a format, or if the flag is set, write it.
+    pub supports: Option<fn(ImageFormat, bool) -> bool>,
+}
+
+impl Properties {
+    /// Whether the device has an extension or an OpenCL C feature.
+    pub fn has(&self, name: &str) -> bool {
+        self.target.extensions.iter().any(|own| own == name)
+    }
+}
+
+/// A device as the application sees it. It lives as long as the process.
+#[repr(C)]
+pub struct RootDevice {
+    pub header: Header,
+    device: Box<dyn Device>,
+}
+
+impl Deref for RootDevice {
+    type Target = dyn Device;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.device
+    }
+}
+
+impl PartialEq for RootDevice {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+/// A kind of device: its word in `CRULLER_DEVICES`, and how to open it or learn why it is missing.
+pub type Driver = (&'static str, fn() -> Opened<Box<dyn Device>>);
+pub type Opened<T> = std::result::Result<T, String>;
+
+/// Opens the devices that `CRULLER_DEVICES` names, in its order, or else all. The others follow with the reason.
+pub fn discover(drivers: &[Driver]) -> Vec<(&'static str, Opened<&'static RootDevice>)> {
+    let mut keys: Vec<&'static str> = Vec::new();
+    for key in settings::DEVICES.iter().map(String::as_str).chain(drivers.iter().map(|driver| driver.0)) {
+        if !keys.contains(&key) {
+            keys.push(key);
+        }
+    }
+    let open = |key: &str| {
+        let (_, open) = drivers.iter().find(|driver| driver.0 == key).ok_or("this build has no such device")?;
+        if !settings::DEVICES.is_empty() && !settings::DEVICES.iter().any(|word| word == key) {
+            return Err("CRULLER_DEVICES leaves it out".into());
+        }
+        Ok(&*Box::leak(Box::new(RootDevice { header: Header::default(), device: open()? })))
+    };
+    keys.into_iter().map(|key| (key, open(key))).collect()
+}

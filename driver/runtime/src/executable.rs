@@ -1,0 +1,93 @@
+//! A linked program for one target, and the source of its kernels' code.
+
+use crate::os::{self, Lock, THREADS};
+use crate::{Result, bail, compiler};
+use cruller_format::binary::{self, Native, Portable};
+use cruller_format::code::{KernelCode, Specialization};
+use cruller_format::program::ProgramInfo;
+use cruller_format::protocol::{Emit, Job, Output, Reply};
+use cruller_format::target::Target;
+use opencl_sys::CL_BUILD_PROGRAM_FAILURE;
+use serde_bytes::ByteBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub struct Executable {
+    pub target: &'static Target,
+    pub portable: Arc<Portable>,
+    pub info: ProgramInfo,
+    /// Stands for the target and the module in the keys of kernels.
+    key: [u8; 32],
+    /// Each is locked while it is compiled, so that this happens once.
+    general: Vec<Lock<Option<Arc<KernelCode>>>>,
+}
+
+impl Executable {
+    pub fn new(target: &'static Target, portable: Arc<Portable>, native: Native) -> Arc<Self> {
+        let mut code = native.code.into_iter();
+        let general = native.info.kernels.iter().map(|_| Lock::new(code.next().flatten().map(Arc::new))).collect();
+        let key = compiler::key(&(target, blake3::hash(&portable.module).as_bytes()));
+        Arc::new(Self { target, portable, info: native.info, key, general })
+    }
+
+    /// The code that takes any launch of a kernel.
+    pub fn general(&self, kernel: usize) -> Result<Arc<KernelCode>> {
+        let mut slot = self.general[kernel].lock();
+        Ok(match &*slot {
+            Some(code) => code.clone(),
+            None => slot.insert(Arc::new(self.compile(kernel, None)?)).clone(),
+        })
+    }
+
+    /// A variant of a kernel, from the cache or the compiler.
+    pub fn variant(&self, kernel: usize, specialization: &Specialization) -> Result<KernelCode> {
+        self.compile(kernel, Some(specialization))
+    }
+
+    pub fn cached_variant(&self, kernel: usize, specialization: &Specialization) -> Option<KernelCode> {
+        self.code_of(kernel, compiler::recall(&self.key(kernel, Some(specialization)))?).ok()
+    }
+
+    pub fn job(&self, kernel: usize, specialization: Option<&Specialization>, emit: Emit) -> Job {
+        let (module, name) = (ByteBuf::from(&*self.portable.module), self.info.kernels[kernel].name.clone());
+        Job::Kernel { module, name, specialization: specialization.cloned(), emit }
+    }
+
+    /// The program binary, for which all kernels are compiled, several at a time.
+    pub fn to_binary(self: &Arc<Self>) -> Vec<u8> {
+        let (this, next) = (self.clone(), Arc::new(AtomicUsize::new(0)));
+        let compile_some = move || {
+            let kernels = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            for kernel in kernels.take_while(|&kernel| kernel < this.general.len()) {
+                if let Err(error) = this.general(kernel) {
+                    log::warn!("the binary lacks a kernel's code: {error}");
+                }
+            }
+        };
+        let missing = self.general.iter().filter(|code| code.lock().is_none()).count();
+        let spawn = |_| os::spawn_thread("cruller build", compile_some.clone()).ok();
+        let helpers: Vec<_> = (1..missing.min(*THREADS)).filter_map(spawn).collect();
+        compile_some();
+        helpers.into_iter().for_each(|helper| _ = helper.join());
+        let code = self.general.iter().map(|code| code.lock().as_deref().cloned()).collect();
+        binary::write(&self.portable, Some((&compiler::stamp(self.target), &Native { info: self.info.clone(), code })))
+    }
+
+    fn key(&self, kernel: usize, specialization: Option<&Specialization>) -> [u8; 32] {
+        compiler::key(&(self.key, kernel, specialization))
+    }
+
+    fn compile(&self, kernel: usize, specialization: Option<&Specialization>) -> Result<KernelCode> {
+        let key = self.key(kernel, specialization);
+        let ask = || compiler::ask_and_store(&key, self.target, self.job(kernel, specialization, Emit::Code));
+        self.code_of(kernel, compiler::recall(&key).map_or_else(ask, Ok)?)
+    }
+
+    fn code_of(&self, kernel: usize, reply: Reply) -> Result<KernelCode> {
+        let name = &self.info.kernels[kernel].name;
+        match reply.result {
+            Ok(Output::Code(code)) => Ok(code),
+            _ => bail!(CL_BUILD_PROGRAM_FAILURE, "the kernel {name} cannot be compiled\n{}", reply.log),
+        }
+    }
+}

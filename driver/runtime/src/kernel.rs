@@ -1,0 +1,246 @@
+//! Kernels: their arguments, and the checks of a launch.
+
+use crate::device::{DeviceKernel, KernelLaunch, RootDevice};
+use crate::event::Command;
+use crate::memory::Memory;
+use crate::object::Header;
+use crate::os::Lock;
+use crate::program::{Loaded, Program};
+use crate::sampler::Sampler;
+use crate::{Error, Result, bail, ensure, error};
+use cruller_format::launch::{Launch, MAX_ALIGNMENT};
+use cruller_format::program::{ArgInfo, ArgKind, ImageAccess, KernelInfo};
+use opencl_sys::*;
+use smallvec::SmallVec;
+use std::sync::{Arc, Weak};
+
+#[repr(C)]
+pub struct Kernel {
+    pub header: Header,
+    pub program: Arc<Program>,
+    /// The kernel's index in each device's executable. All have the same arguments.
+    instances: Vec<(Arc<Loaded>, usize)>,
+    args: Lock<Args>,
+}
+
+#[derive(Clone, Default)]
+struct Args {
+    block: Vec<u8>,
+    slots: Vec<Slot>,
+}
+
+#[derive(Clone)]
+enum Slot {
+    Unset,
+    /// The block has all there is to know.
+    Set,
+    /// The specification forbids a kernel to keep its arguments alive.
+    Memory(Weak<Memory>),
+    Local(u64),
+}
+
+/// An argument's value, of the sort that its [`ArgKind`] asks for.
+pub enum Arg<'a> {
+    Bytes(&'a [u8]),
+    Memory(Option<&'a Arc<Memory>>),
+    Local(u64),
+    Sampler(&'a Sampler),
+}
+
+/// The index space that the application asks for. Unused dimensions have offset 0 and size 1.
+pub struct NdRange {
+    pub dimensions: u32,
+    pub offset: [u64; 3],
+    pub global: [u64; 3],
+    pub local: Option<[u64; 3]>,
+}
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &[u8]) -> Result<Arc<Self>> {
+        let executables = program.attach_kernel()?;
+        let (header, instances, args) = Default::default();
+        // From here on, dropping the kernel detaches it.
+        let mut kernel = Self { header, program: program.clone(), instances, args };
+        let find = |loaded: &Loaded| loaded.executable.info.kernels.iter().position(|k| k.name.as_bytes() == name);
+        kernel.instances = executables.iter().filter_map(|loaded| Some((loaded.clone(), find(loaded)?))).collect();
+        let name = name.escape_ascii();
+        ensure!(!kernel.instances.is_empty(), CL_INVALID_KERNEL_NAME, "the program has no kernel called {name}");
+        let info = kernel.info();
+        let agrees = |loaded: &Arc<Loaded>| kernel.info_on(loaded.device).is_ok_and(|other| other.args == info.args);
+        ensure!(executables.iter().all(agrees), CL_INVALID_KERNEL_DEFINITION, "{name} differs between devices");
+        *kernel.args.lock() =
+            Args { block: vec![0; info.args_size as usize], slots: vec![Slot::Unset; info.args.len()] };
+        Ok(Arc::new(kernel))
+    }
+
+    /// A new kernel with the same arguments.
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        let copy = Self::new(&self.program, self.info().name.as_bytes())?;
+        *copy.args.lock() = self.args.lock().clone();
+        Ok(copy)
+    }
+
+    /// What is the same on all devices.
+    pub fn info(&self) -> &KernelInfo {
+        let (loaded, index) = &self.instances[0];
+        &loaded.executable.info.kernels[*index]
+    }
+
+    pub fn info_on(&self, device: &RootDevice) -> Result<&KernelInfo> {
+        Ok(self.instance(device)?.0)
+    }
+
+    pub fn arg_info(&self, index: u32) -> Result<&ArgInfo> {
+        let KernelInfo { name, args, .. } = self.info();
+        args.get(index as usize).ok_or_else(|| error!(CL_INVALID_ARG_INDEX, "{name} has no argument {index}"))
+    }
+
+    pub fn set_arg(&self, index: u32, value: Arg) -> Result<()> {
+        let info = self.arg_info(index)?;
+        let sampler_bits;
+        let (bytes, slot): (&[u8], _) = match value {
+            Arg::Bytes(bytes) => (bytes, Slot::Set),
+            Arg::Local(size) => (&[], Slot::Local(size)),
+            Arg::Memory(memory) => {
+                self.check_memory(info.kind, memory.map(|memory| &**memory))?;
+                (&[], memory.map_or(Slot::Set, |memory| Slot::Memory(Arc::downgrade(memory))))
+            }
+            Arg::Sampler(sampler) => {
+                let is_ours = Arc::ptr_eq(&sampler.context, &self.program.context);
+                ensure!(is_ours, CL_INVALID_SAMPLER, "the sampler belongs to another context");
+                sampler_bits = sampler.bits.to_ne_bytes();
+                (&sampler_bits, Slot::Set)
+            }
+        };
+        let mut args = self.args.lock();
+        args.block[info.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        args.slots[index as usize] = slot;
+        Ok(())
+    }
+
+    fn check_memory(&self, kind: ArgKind, memory: Option<&Memory>) -> Result<()> {
+        let is_ours = memory.is_none_or(|memory| Arc::ptr_eq(&memory.context, &self.program.context));
+        ensure!(is_ours, CL_INVALID_MEM_OBJECT, "the memory object belongs to another context");
+        match (kind, memory) {
+            (ArgKind::Image { shape, access }, Some(Memory { image: Some(image), flags, .. })) => {
+                ensure!(image.shape == shape, CL_INVALID_ARG_VALUE, "the image is {:?}, not {shape:?}", image.shape);
+                let forbidden = match access {
+                    ImageAccess::Read => CL_MEM_WRITE_ONLY,
+                    ImageAccess::Write => CL_MEM_READ_ONLY,
+                    ImageAccess::ReadWrite => CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY,
+                };
+                ensure!(flags & forbidden == 0, CL_INVALID_ARG_VALUE, "the image's flags forbid {access:?} access");
+            }
+            (ArgKind::Image { .. }, _) => bail!(CL_INVALID_MEM_OBJECT, "the argument needs an image"),
+            (_, Some(Memory { image: Some(_), .. })) => bail!(CL_INVALID_MEM_OBJECT, "the argument needs a buffer"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The local memory that a group takes, with the arguments as they are now.
+    pub fn local_bytes(&self, device: &RootDevice) -> Result<u64> {
+        let mut total = self.info_on(device)?.local_size;
+        for slot in &self.args.lock().slots {
+            if let Slot::Local(size) = slot {
+                place_local(&mut total, *size);
+            }
+        }
+        Ok(total)
+    }
+
+    /// The local size that a launch would have. `None` if the range is empty.
+    pub fn local_size(&self, device: &RootDevice, range: &NdRange) -> Result<Option<[u64; 3]>> {
+        let (info, kernel) = self.instance(device)?;
+        let NdRange { offset, global, .. } = *range;
+        let fits = (0..3).all(|d| offset[d].checked_add(global[d]).is_some());
+        ensure!(fits, CL_INVALID_GLOBAL_OFFSET, "the offset {offset:?} plus the size {global:?} overflows");
+        let items = global.iter().try_fold(1u64, |product, &size| product.checked_mul(size));
+        let is_empty = global.contains(&0);
+        ensure!(is_empty || items.is_some(), CL_INVALID_GLOBAL_WORK_SIZE, "{global:?} is 2^64 work-items or more");
+
+        let required = info.required_group_size.map(|size| size.map(u64::from));
+        let local = match range.local.or(required) {
+            _ if is_empty => return Ok(None),
+            Some(local) => local,
+            None => return kernel.choose_local_size(global).map(Some).map_err(launch_error),
+        };
+        let (max, code) = (device.properties().max_group_size, CL_INVALID_WORK_GROUP_SIZE);
+        if let Some(required) = required {
+            ensure!(local == required, code, "the local size is {local:?}, but the kernel requires {required:?}");
+        }
+        let fits = local.iter().all(|&size| size <= max);
+        ensure!(fits, CL_INVALID_WORK_ITEM_SIZE, "a side of the local size {local:?} exceeds {max}");
+        ensure!((1..=max).contains(&local.iter().product()), code, "a group of {local:?} is not 1 to {max} work-items");
+        let divides = !info.uniform_groups_only || (0..3).all(|d| global[d].is_multiple_of(local[d]));
+        ensure!(divides, code, "the local size {local:?} does not divide the global size {global:?}");
+        Ok(Some(local))
+    }
+
+    /// Captures the arguments for a launch. `None` if the range is empty.
+    pub fn launch(&self, device: &RootDevice, range: &NdRange) -> Result<Option<Box<dyn Command>>> {
+        let (info, kernel) = self.instance(device)?;
+        let (mut memories, mut local_bytes) = (SmallVec::new(), info.local_size);
+        let args = self.args.lock();
+        let mut block = args.block.clone();
+        for (index, slot) in args.slots.iter().enumerate() {
+            match slot {
+                Slot::Unset => bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} is not set", info.name),
+                Slot::Set => {}
+                Slot::Memory(memory) => match memory.upgrade() {
+                    Some(memory) => memories.push((index, memory)),
+                    None => bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} has been released", info.name),
+                },
+                Slot::Local(size) => {
+                    let offset = place_local(&mut local_bytes, *size);
+                    block[info.args[index].offset as usize..][..8].copy_from_slice(&offset.to_ne_bytes());
+                }
+            }
+        }
+        drop(args);
+        let Some(local_size) = self.local_size(device, range)? else { return Ok(None) };
+        let limit = device.properties().local_memory;
+        ensure!(local_bytes <= limit, CL_OUT_OF_RESOURCES, "{local_bytes} bytes of local memory exceed {limit}");
+        let range = Launch {
+            global_offset: range.offset,
+            global_size: range.global,
+            local_size,
+            num_groups: std::array::from_fn(|d| range.global[d].div_ceil(local_size[d])),
+            work_dim: range.dimensions.into(),
+            program_data: 0,
+        };
+        kernel
+            .clone()
+            .prepare(KernelLaunch { range, args: block, memories, local_bytes })
+            .map(Some)
+            .map_err(launch_error)
+    }
+
+    fn instance(&self, device: &RootDevice) -> Result<(&KernelInfo, &Arc<dyn DeviceKernel>)> {
+        let Some((loaded, index)) = self.instances.iter().find(|(loaded, _)| loaded.device == device) else {
+            bail!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built for the device")
+        };
+        Ok((&loaded.executable.info.kernels[*index], &loaded.kernels[*index]))
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.detach_kernel();
+    }
+}
+
+/// Appends `size` bytes to local memory of `total` bytes, and returns their offset.
+fn place_local(total: &mut u64, size: u64) -> u64 {
+    let offset = total.checked_next_multiple_of(MAX_ALIGNMENT as u64).unwrap_or(u64::MAX);
+    *total = offset.saturating_add(size);
+    offset
+}
+
+/// A kernel may be compiled as late as its launch, which has no codes for a build's errors.
+fn launch_error(mut error: Error) -> Error {
+    if matches!(error.code, CL_BUILD_PROGRAM_FAILURE | CL_COMPILER_NOT_AVAILABLE) {
+        error.code = CL_INVALID_PROGRAM_EXECUTABLE;
+    }
+    error
+}

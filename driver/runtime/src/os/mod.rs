@@ -1,0 +1,81 @@
+//! The edge to Linux and the processor.
+
+mod float_mode;
+mod mapping;
+mod per_process;
+pub(crate) mod spawn;
+
+pub use float_mode::FloatMode;
+pub use mapping::{Mapping, PAGE};
+pub use per_process::{PerProcess, generation};
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{Builder, JoinHandle};
+
+/// The number of threads that can run at once, within the affinity mask and the cgroup's quota.
+pub static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
+/// The machine's memory, in bytes.
+pub fn physical_memory() -> usize {
+    system_value(libc::_SC_PHYS_PAGES).unwrap_or(0) * PAGE
+}
+
+/// The size of the processor's last cache, in bytes.
+pub static CACHE_SIZE: LazyLock<usize> = LazyLock::new(|| {
+    [libc::_SC_LEVEL3_CACHE_SIZE, libc::_SC_LEVEL2_CACHE_SIZE].into_iter().find_map(system_value).unwrap_or(8 << 20)
+});
+
+fn system_value(name: libc::c_int) -> Option<usize> {
+    // SAFETY: sysconf takes any name.
+    usize::try_from(unsafe { libc::sysconf(name) }).ok().filter(|&value| value > 0)
+}
+
+/// The monotonic clock, in nanoseconds. It serves as the host's and the devices' timer too.
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer comes from a reference.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// A mutex without poison: a panic fails one call, not all later ones.
+#[derive(Debug, Default)]
+pub struct Lock<T>(Mutex<T>);
+
+impl<T> Lock<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Starts a thread that none of the host's signals reach.
+pub fn spawn_thread<T: Send + 'static>(
+    name: &str,
+    body: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
+    // The application's callbacks and native kernels run on these stacks.
+    without_signals(|| Builder::new().name(name.into()).stack_size(4 << 20).spawn(body))
+}
+
+/// Runs `body` with signals blocked; a thread or process that it starts inherits that.
+/// Faults stay unblocked, or they would end the process without asking the host's handler.
+fn without_signals<T>(body: impl FnOnce() -> T) -> T {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is initialised by the first call that takes it.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
+        let result = body();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+        result
+    }
+}

@@ -1,0 +1,280 @@
+//! Programs, and their build for each device.
+//!
+//! No lock is held while the compiler works: a build under way is marked by its status, and kernels and builds
+//! exclude each other.
+
+use crate::context::Context;
+use crate::device::{DeviceKernel, RootDevice};
+use crate::error::catch_panic;
+use crate::executable::Executable;
+use crate::object::Header;
+use crate::os::Lock;
+use crate::{Result, bail, compiler, ensure, error};
+use cruller_format::binary::{self, Kind, Native, Portable};
+use cruller_format::protocol::{Failure, Job, Output};
+use opencl_sys::*;
+use serde_bytes::ByteBuf;
+use std::sync::{Arc, OnceLock};
+
+#[repr(C)]
+pub struct Program {
+    pub header: Header,
+    pub context: Arc<Context>,
+    pub devices: Vec<&'static RootDevice>,
+    pub origin: Origin,
+    state: Lock<State>,
+}
+
+pub enum Origin {
+    Source(Vec<u8>),
+    /// One for each device.
+    Binaries(Vec<Arc<Product>>),
+    Link,
+}
+
+struct State {
+    /// One for each device.
+    builds: Vec<Build>,
+    kernels: usize,
+}
+
+#[derive(Clone)]
+pub struct Build {
+    pub status: cl_build_status,
+    pub options: Vec<u8>,
+    pub log: String,
+    pub product: Option<Arc<Product>>,
+    /// Present once an executable has been built.
+    pub loaded: Option<Arc<Loaded>>,
+}
+
+/// An object, a library or an executable.
+pub struct Product {
+    pub portable: Arc<Portable>,
+    /// An executable lacks this if it comes from the binary of another release or target.
+    pub executable: Option<Arc<Executable>>,
+    binary: OnceLock<Vec<u8>>,
+}
+
+/// An executable on its device.
+pub struct Loaded {
+    pub device: &'static RootDevice,
+    pub executable: Arc<Executable>,
+    pub kernels: Vec<Arc<dyn DeviceKernel>>,
+}
+
+/// The codes for bad options, for a bad program and for a missing compiler, which differ from call to call.
+struct Codes(cl_int, cl_int, cl_int);
+
+const BUILD: Codes = Codes(CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE, CL_COMPILER_NOT_AVAILABLE);
+const COMPILE: Codes = Codes(CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE, CL_COMPILER_NOT_AVAILABLE);
+const LINK: Codes = Codes(CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE, CL_LINKER_NOT_AVAILABLE);
+
+impl Product {
+    fn new(device: &'static RootDevice, portable: Portable, native: Option<Native>) -> Arc<Self> {
+        let portable = Arc::new(portable);
+        let executable = native.map(|native| Executable::new(&device.properties().target, portable.clone(), native));
+        Arc::new(Self { portable, executable, binary: OnceLock::new() })
+    }
+
+    pub fn from_binary(device: &'static RootDevice, bytes: &[u8]) -> Result<Arc<Self>> {
+        let stamp = compiler::stamp(&device.properties().target);
+        let (portable, native) = binary::read(bytes, &stamp).map_err(|error| error!(CL_INVALID_BINARY, "{error}"))?;
+        ensure!(
+            portable.kind != Kind::Executable || native.is_some() || compiler::is_available(),
+            CL_INVALID_BINARY,
+            "the binary is from another release or processor, and there is no compiler to rebuild it"
+        );
+        Ok(Self::new(device, portable, native))
+    }
+
+    /// The same bytes each time, as the application asks for their number first.
+    pub fn binary(&self) -> &[u8] {
+        self.binary.get_or_init(|| match &self.executable {
+            Some(executable) => executable.to_binary(),
+            None => binary::write(&self.portable, None),
+        })
+    }
+
+    fn module(&self) -> ByteBuf {
+        ByteBuf::from(&*self.portable.module)
+    }
+}
+
+/// One device's share of a call that builds, compiles or links.
+struct Step<'a> {
+    device: &'static RootDevice,
+    options: &'a [u8],
+    codes: &'a Codes,
+    log: String,
+}
+
+impl Step<'_> {
+    /// `kind` is what the job makes unless that is an executable.
+    fn ask(&mut self, job: Job, kind: Kind) -> Result<Arc<Product>> {
+        let reply = compiler::ask(&self.device.properties().target, job).map_err(|error| self.recode(error))?;
+        self.log = reply.log;
+        match reply.result {
+            Ok(Output::Module { module, info, .. }) => {
+                let kind = if info.is_some() { Kind::Executable } else { kind };
+                let portable = Portable { kind, options: self.options.to_vec(), module: module.into_vec() };
+                Ok(Product::new(self.device, portable, info.map(|info| Native { info, code: Vec::new() })))
+            }
+            Err(Failure::Options) => bail!(self.codes.0, "the options are not valid\n{}", self.log),
+            _ => bail!(self.codes.1, "the program has errors\n{}", self.log),
+        }
+    }
+
+    fn compile(&mut self, source: &[u8], headers: &[(ByteBuf, ByteBuf)], link: bool) -> Result<Arc<Product>> {
+        let (source, options) = (ByteBuf::from(source), ByteBuf::from(self.options));
+        let job = Job::Compile { source, options, headers: headers.to_vec(), directory: ByteBuf::new(), link };
+        self.ask(job, Kind::Object)
+    }
+
+    fn load(&mut self, product: &Product) -> Result<Option<Arc<Loaded>>> {
+        let Some(executable) = product.executable.clone() else { return Ok(None) };
+        let kernels = self.device.load(&executable).map_err(|error| self.recode(error))?;
+        // A lone kernel is sure to be wanted.
+        if let [kernel] = &kernels[..] {
+            kernel.warm_up().map_err(|error| self.recode(error))?;
+        }
+        Ok(Some(Arc::new(Loaded { device: self.device, executable, kernels })))
+    }
+
+    /// Logs an error that is no diagnostic, and gives it this call's code.
+    fn recode(&mut self, mut error: crate::Error) -> crate::Error {
+        self.log += &format!("error: {error}\n");
+        error.code = match error.code {
+            CL_BUILD_PROGRAM_FAILURE => self.codes.1,
+            CL_COMPILER_NOT_AVAILABLE => self.codes.2,
+            other => other,
+        };
+        error
+    }
+}
+
+impl Program {
+    pub fn new(context: Arc<Context>, devices: Vec<&'static RootDevice>, origin: Origin) -> Arc<Self> {
+        let build = |index| {
+            let product = if let Origin::Binaries(products) = &origin { products.get(index).cloned() } else { None };
+            Build { status: CL_BUILD_NONE, options: Vec::new(), log: String::new(), product, loaded: None }
+        };
+        let state = Lock::new(State { builds: (0..devices.len()).map(build).collect(), kernels: 0 });
+        Arc::new(Self { header: Header::default(), context, devices, origin, state })
+    }
+
+    /// The state of the build for a device.
+    pub fn build_for(&self, device: &RootDevice) -> Result<Build> {
+        let index = self.index_of(device)?;
+        Ok(self.state.lock().builds[index].clone())
+    }
+
+    /// The executables that have been built; at least one.
+    pub fn executables(&self) -> Result<Vec<Arc<Loaded>>> {
+        self.state.lock().executables()
+    }
+
+    pub fn build(&self, devices: &[&'static RootDevice], options: &[u8]) -> Result<()> {
+        ensure!(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION, "a linked program cannot be built");
+        self.make(devices, options, &BUILD, |step| match &self.origin {
+            Origin::Source(source) => step.compile(source, &[], true),
+            Origin::Binaries(products) => match &products[self.index_of(step.device)?] {
+                product if product.executable.is_some() => Ok(product.clone()),
+                product => {
+                    step.ask(Job::Link { modules: vec![product.module()], options: ByteBuf::new() }, Kind::Library)
+                }
+            },
+            Origin::Link => unreachable!("refused above"),
+        })
+    }
+
+    /// `headers` are names and texts.
+    pub fn compile(&self, devices: &[&'static RootDevice], options: &[u8], headers: &[(&[u8], &[u8])]) -> Result<()> {
+        let source = self.source()?;
+        let headers: Vec<_> = headers.iter().map(|&(name, text)| (ByteBuf::from(name), ByteBuf::from(text))).collect();
+        self.make(devices, options, &COMPILE, |step| step.compile(source, &headers, false))
+    }
+
+    /// Links `inputs` into this new program, for each device for which they have been compiled.
+    pub fn link(&self, options: &[u8], inputs: &[Arc<Program>]) -> Result<()> {
+        let modules_for = |device: &RootDevice| -> Vec<ByteBuf> {
+            let products = inputs.iter().filter_map(|input| input.build_for(device).ok()?.product);
+            products
+                .filter(|product| product.portable.kind != Kind::Executable)
+                .map(|product| product.module())
+                .collect()
+        };
+        let counts: Vec<_> = self.devices.iter().map(|device| (*device, modules_for(device).len())).collect();
+        let devices: Vec<_> = counts.iter().filter(|(_, count)| *count > 0).map(|(device, _)| *device).collect();
+        ensure!(
+            !devices.is_empty() && counts.iter().all(|&(_, count)| count == 0 || count == inputs.len()),
+            CL_INVALID_OPERATION,
+            "not all inputs are compiled objects or libraries for the device"
+        );
+        self.make(&devices, options, &LINK, |step| {
+            step.ask(Job::Link { modules: modules_for(step.device), options: ByteBuf::from(options) }, Kind::Library)
+        })
+    }
+
+    pub fn source(&self) -> Result<&[u8]> {
+        let Origin::Source(source) = &self.origin else { bail!(CL_INVALID_OPERATION, "the program has no source") };
+        Ok(source)
+    }
+
+    /// Counts a new kernel, and returns the executables, which stay as they are until it is detached.
+    pub(crate) fn attach_kernel(&self) -> Result<Vec<Arc<Loaded>>> {
+        let mut state = self.state.lock();
+        let executables = state.executables()?;
+        state.kernels += 1;
+        Ok(executables)
+    }
+
+    pub(crate) fn detach_kernel(&self) {
+        self.state.lock().kernels -= 1;
+    }
+
+    fn index_of(&self, device: &RootDevice) -> Result<usize> {
+        let index = self.devices.iter().position(|own| *own == device);
+        index.ok_or_else(|| error!(CL_INVALID_DEVICE, "the program is not for this device"))
+    }
+
+    /// Replaces each device's build by what `produce` makes, and returns the first error.
+    fn make(
+        &self,
+        devices: &[&'static RootDevice],
+        options: &[u8],
+        codes: &Codes,
+        produce: impl Fn(&mut Step) -> Result<Arc<Product>>,
+    ) -> Result<()> {
+        let indices = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        let mut state = self.state.lock();
+        ensure!(state.kernels == 0, CL_INVALID_OPERATION, "the program still has {} kernels", state.kernels);
+        let is_idle = indices.iter().all(|&index| state.builds[index].status != CL_BUILD_IN_PROGRESS);
+        ensure!(is_idle, CL_INVALID_OPERATION, "the program is being built");
+        for &index in &indices {
+            state.builds[index].status = CL_BUILD_IN_PROGRESS;
+            state.builds[index].loaded = None;
+        }
+        drop(state);
+
+        let mut outcome = Ok(());
+        for (index, &device) in indices.into_iter().zip(devices) {
+            let mut step = Step { device, options, codes, log: String::new() };
+            let result = catch_panic(|| produce(&mut step).and_then(|product| Ok((step.load(&product)?, product))));
+            let status = if result.is_ok() { CL_BUILD_SUCCESS } else { CL_BUILD_ERROR };
+            let (loaded, product) = result.as_ref().ok().cloned().unzip();
+            self.state.lock().builds[index] =
+                Build { status, options: options.to_vec(), log: step.log, product, loaded: loaded.flatten() };
+            outcome = outcome.and(result.map(drop));
+        }
+        outcome
+    }
+}
+
+impl State {
+    fn executables(&self) -> Result<Vec<Arc<Loaded>>> {
+        let executables: Vec<_> = self.builds.iter().filter_map(|build| build.loaded.clone()).collect();
+        ensure!(!executables.is_empty(), CL_INVALID_PROGRAM_EXECUTABLE, "no executable has been built");
+        Ok(executables)
+    }
+}

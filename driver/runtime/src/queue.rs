@@ -1,0 +1,150 @@
+//! Command queues. A queue only says what each command depends on; no command waits for a flush.
+//!
+//! An in-order queue is one in which every command is a barrier.
+
+use crate::context::Context;
+use crate::device::RootDevice;
+use crate::event::{Command, Event};
+use crate::object::Header;
+use crate::os::{Lock, now};
+use crate::{Error, Result, ensure, scheduler};
+use opencl_sys::*;
+use std::sync::{Arc, Weak};
+
+pub const SUPPORTED_PROPERTIES: cl_command_queue_properties =
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+#[repr(C)]
+pub struct Queue {
+    pub header: Header,
+    pub context: Arc<Context>,
+    pub device: &'static RootDevice,
+    pub properties: cl_command_queue_properties,
+    /// As the application gave it.
+    pub property_list: Vec<cl_queue_properties>,
+    order: Lock<Order>,
+    /// A command's failure that the application has not been told of.
+    failure: Lock<Option<Error>>,
+}
+
+/// The events that later commands may have to wait for. One that is gone has ended.
+#[derive(Default)]
+struct Order {
+    barrier: Weak<Event>,
+    /// Those that the barrier does not wait for.
+    others: Vec<Weak<Event>>,
+}
+
+/// How a command is to be enqueued.
+pub struct Submission<'a> {
+    pub command_type: cl_command_type,
+    pub wait_list: &'a [Arc<Event>],
+    pub blocking: bool,
+    pub wants_event: bool,
+}
+
+fn unended(event: &Weak<Event>) -> Option<Arc<Event>> {
+    event.upgrade().filter(|event| !event.has_ended())
+}
+
+impl Queue {
+    pub fn new(
+        context: Arc<Context>,
+        device: &'static RootDevice,
+        properties: cl_command_queue_properties,
+        property_list: Vec<cl_queue_properties>,
+    ) -> Result<Arc<Self>> {
+        context.check_device(device)?;
+        let unknown = properties & !(SUPPORTED_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT);
+        ensure!(unknown == 0, CL_INVALID_VALUE, "unknown queue properties {unknown:#x}");
+        ensure!(properties & !SUPPORTED_PROPERTIES == 0, CL_INVALID_QUEUE_PROPERTIES, "there are no device queues");
+        let (header, order, failure) = Default::default();
+        Ok(Arc::new(Self { header, context, device, properties, property_list, order, failure }))
+    }
+
+    pub fn is_in_order(&self) -> bool {
+        self.properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+    }
+
+    pub fn is_profiled(&self) -> bool {
+        self.properties & CL_QUEUE_PROFILING_ENABLE != 0
+    }
+
+    /// Enqueues a command, or with `None` just its event. Returns the event if that is wanted.
+    pub fn enqueue(
+        self: &Arc<Self>,
+        how: Submission,
+        mut command: Option<Box<dyn Command>>,
+    ) -> Result<Option<Arc<Event>>> {
+        let is_barrier = how.command_type == CL_COMMAND_BARRIER;
+        let waits_for_all = (is_barrier || how.command_type == CL_COMMAND_MARKER) && how.wait_list.is_empty();
+
+        // These outlive the lock: dropping an event may run the application's destructor callbacks.
+        let (barrier, mut others): (_, Vec<_>);
+        let mut order = self.order.lock();
+        barrier = order.barrier.upgrade();
+        others = if waits_for_all { order.others.iter().filter_map(Weak::upgrade).collect() } else { Vec::new() };
+        let implied = || barrier.iter().chain(&others).filter(|event| !event.has_ended());
+
+        let is_free = implied().next().is_none() && how.wait_list.iter().all(|event| event.status() == CL_COMPLETE);
+        if is_free && command.as_ref().is_none_or(|command| command.is_brief()) {
+            // The lock keeps other threads' commands behind this one.
+            let start = if how.wants_event && self.is_profiled() { now() } else { 0 };
+            command.as_mut().map_or(Ok(()), |command| command.run())?;
+            drop(order);
+            if how.blocking {
+                self.take_failure()?;
+            }
+            return Ok(how.wants_event.then(|| Event::complete(self, how.command_type, start)));
+        }
+
+        implied().chain(how.wait_list).try_for_each(|event| event.check_process())?;
+        let event = Event::queued(self, how.command_type, command);
+        implied().chain(how.wait_list).for_each(|other| event.depend_on(other));
+        if waits_for_all && is_barrier {
+            order.others.clear();
+        }
+        if is_barrier || self.is_in_order() {
+            order.barrier = Arc::downgrade(&event);
+        } else {
+            if order.others.len() == order.others.capacity() {
+                others.extend(order.others.iter().filter_map(Weak::upgrade));
+                order.others.retain(|other| unended(other).is_some());
+                let kept = order.others.len();
+                order.others.reserve(kept);
+            }
+            order.others.push(Arc::downgrade(&event));
+        }
+        drop(order);
+
+        match event.launch() {
+            Some(ready) if how.blocking => scheduler::get().wait(&event, Some(ready)),
+            Some(ready) => scheduler::get().submit(ready),
+            None if how.blocking => event.wait()?,
+            None => {}
+        }
+        if how.blocking {
+            self.take_failure()?;
+            ensure!(event.status() == CL_COMPLETE, event.status(), "an event that the command waits for has failed");
+        }
+        Ok(how.wants_event.then_some(event))
+    }
+
+    /// Returns when all that was enqueued has ended.
+    pub fn finish(&self) -> Result<()> {
+        let order = self.order.lock();
+        let (barrier, others) = (order.barrier.clone(), order.others.clone());
+        drop(order);
+        [barrier].iter().chain(&others).filter_map(unended).try_for_each(|event| event.wait())?;
+        self.take_failure()
+    }
+
+    /// Keeps a failure for the next blocking call, as the application may never look at the command's event.
+    pub(crate) fn note_failure(&self, error: Error) {
+        self.failure.lock().get_or_insert(error);
+    }
+
+    fn take_failure(&self) -> Result<()> {
+        self.failure.lock().take().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,83 @@
+//! Finds the built driver, and runs tests in processes of their own, since the driver reads its settings once.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, thread};
+
+/// Tells a test that it is the child, and in which role.
+const ROLE: &str = "CRULLER_TEST_ROLE";
+/// The library to load in place of the built one.
+const LIBRARY: &str = "CRULLER_TEST_LIBRARY";
+
+/// A file that `cargo build --release` leaves.
+pub fn artefact(name: &str) -> PathBuf {
+    let test = env::current_exe().unwrap();
+    let path = test.ancestors().nth(3).unwrap().join("release").join(name);
+    assert!(path.exists(), "{} is missing: run cargo build --release", path.display());
+    path
+}
+
+/// A new folder on the artefacts' file system, which is removed when this is dropped.
+pub fn scratch() -> tempfile::TempDir {
+    tempfile::tempdir_in(artefact("")).unwrap()
+}
+
+/// Has the loader show cruller alone. The folder must stay until the loader's first call has returned.
+pub(crate) fn choose_platform() -> tempfile::TempDir {
+    let (vendors, library) = (scratch(), env::var_os(LIBRARY).map_or_else(|| artefact("libcruller.so"), PathBuf::from));
+    fs::write(vendors.path().join("cruller.icd"), library.as_os_str().as_encoded_bytes()).unwrap();
+    // SAFETY: the loader and the driver have not started, and Rust's own readers of the environment take a lock.
+    unsafe {
+        env::set_var("OCL_ICD_VENDORS", vendors.path().join(""));
+        env::remove_var("OCL_ICD_FILENAMES");
+        if env::var_os("CRULLER_CACHE_DIR").is_none() {
+            env::set_var("CRULLER_CACHE_DIR", artefact("").join("test-cache"));
+        }
+    }
+    vendors
+}
+
+/// The current test, to be run again in a new process, where [`Child::role`] tells it what to do.
+pub struct Child(Command);
+
+impl Child {
+    pub fn new(role: &str) -> Self {
+        let mut command = Command::new(env::current_exe().unwrap());
+        let test = thread::current().name().expect("the test's own thread has its name").to_owned();
+        command.args([&test, "--exact", "--nocapture", "--include-ignored", "--test-threads=2"]).env(ROLE, role);
+        Self(command)
+    }
+
+    /// The role of this process; `None` in the test's first one.
+    pub fn role() -> Option<String> {
+        env::var(ROLE).ok()
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    /// Uses this copy of `libcruller.so`, and the compiler beside it, if any.
+    pub fn library(self, path: &Path) -> Self {
+        self.env(LIBRARY, path)
+    }
+
+    /// Checks that the test passes, and returns its standard output and standard error.
+    pub fn run(mut self) -> (String, String) {
+        let output = self.0.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let has_passed = output.status.success() && out.contains(" 1 passed;");
+        assert!(has_passed, "{:?}: {}\n{out}\n{err}", self.0, output.status);
+        (out, err)
+    }
+}
+
+/// Runs `body` once under each value of `CRULLER_DEBUG`. It must be all that the test does.
+pub fn under_debug(values: &[&str], body: impl FnOnce()) {
+    match Child::role() {
+        Some(_) => body(),
+        None => values.iter().for_each(|value| _ = Child::new("debug").env("CRULLER_DEBUG", value).run()),
+    }
+}
