@@ -19,18 +19,18 @@ pub static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_pa
 
 /// The machine's memory, in bytes.
 pub fn physical_memory() -> usize {
-    system_value(libc::_SC_PHYS_PAGES).unwrap_or(0) * PAGE
-}
-
-/// The size of the processor's last cache, in bytes.
-pub static CACHE_SIZE: LazyLock<usize> = LazyLock::new(|| {
-    [libc::_SC_LEVEL3_CACHE_SIZE, libc::_SC_LEVEL2_CACHE_SIZE].into_iter().find_map(system_value).unwrap_or(8 << 20)
-});
-
-fn system_value(name: libc::c_int) -> Option<usize> {
     // SAFETY: sysconf takes any name.
-    usize::try_from(unsafe { libc::sysconf(name) }).ok().filter(|&value| value > 0)
+    usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * PAGE
 }
+
+/// The size of the last cache that a core can use, in bytes. (`sysconf` adds up those of all chiplets.)
+pub static CACHE_SIZE: LazyLock<usize> = LazyLock::new(|| {
+    let kibibytes = |index| {
+        let text = std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()?;
+        text.trim().strip_suffix('K')?.parse::<usize>().ok()
+    };
+    [3, 2].into_iter().find_map(kibibytes).unwrap_or(8 << 10) << 10
+});
 
 /// The monotonic clock, in nanoseconds. It serves as the host's and the devices' timer too.
 pub fn now() -> u64 {
