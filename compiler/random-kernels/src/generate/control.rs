@@ -142,7 +142,7 @@ impl Generator {
     fn counting(&mut self, scope: &Scope) -> Option<Counting> {
         let (scalar, turns, small) = (self.index_type(), self.rng.i128(1..7), self.pick(&[1, 1, 1, 2, 3, 16]));
         let literal = |number| Index::constant(scope, Scalar::Int, number);
-        let (from, test, to, op, step) = match self.rng.u8(..10) {
+        let (from, test, to, op, step) = match self.rng.u8(..11) {
             0..=2 => {
                 let from = self.pick(&[0, 0, 0, 1, -1, -2]);
                 let test = self.pick(&["<", "<", "<=", "!="]);
@@ -156,6 +156,13 @@ impl Generator {
                 let from = self.index(scope, 2);
                 let to = self.with(scope, &from, "+", turns)?;
                 (from, "<", to, "+", literal(1))
+            }
+            8 => {
+                // The counter crosses most of its type's range.
+                let (low, high, id) = (*scalar.range().start(), *scalar.range().end(), self.index(scope, 0));
+                let step = (high - low) / (turns + 3);
+                let from = self.with(scope, &id.cast(scalar), "+", low)?;
+                (from, "<", self.number(scope, scalar, high - step), "+", self.number(scope, scalar, step))
             }
             _ => {
                 // The work-items share out a range.

@@ -57,7 +57,7 @@ pub fn generate(seed: u64) -> Case {
         params: Vec::new(),
         body: Vec::new(),
         names: 0,
-        statements_left: rng.usize(3..45),
+        statements_left: if rng.bool() { rng.usize(2..12) } else { rng.usize(12..45) },
         rng,
     };
     generator.choose_features();
@@ -91,7 +91,8 @@ impl Generator {
         for extension in ["fp16", "fp64", "int64_base_atomics", "int64_extended_atomics"] {
             self.prelude.push(format!("#pragma OPENCL EXTENSION cl_khr_{extension} : enable"));
         }
-        if self.chance(70) {
+        // Plain x86-64 has no fused multiply-add to contract to.
+        if self.chance(50) || self.launch.settings.iter().any(|setting| setting.contains("sse2")) {
             self.prelude.push(NO_CONTRACTION.into());
         }
     }

@@ -1,8 +1,9 @@
 //! Runs a case on an OpenCL implementation, through the ICD loader, in a process that may crash or hang.
 
 use crate::case::{Argument, Case, PAGE};
-use opencl_sys::*;
-use std::ffi::{CString, c_void};
+use cruller_tests::cl::*;
+use cruller_tests::{Arg, Device, Local, create, succeed};
+use std::ffi::c_void;
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
@@ -16,24 +17,13 @@ pub fn run(case: &Case, library: &Path, setting: &str, scratch: &Path) -> Result
     super::write(&file, case.to_string())?;
     super::write(&scratch.join("only.icd"), library.as_os_str().as_encoded_bytes())?;
     let mut worker = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
-    worker.arg("--worker").arg(file).env("OCL_ICD_VENDORS", scratch).env_remove("OCL_ICD_FILENAMES");
-    super::output(worker.env("CRULLER_DEBUG", setting).env("CRULLER_CACHE_DIR", scratch.join("cache")))
-}
-
-fn check(call: &str, status: cl_int) -> Result<(), String> {
-    if status == CL_SUCCESS { Ok(()) } else { Err(format!("{call} gave {status}")) }
-}
-
-macro_rules! call {
-    ($function:ident($($argument:expr),*)) => { check(stringify!($function), $function($($argument),*)) };
-}
-
-macro_rules! create {
-    ($function:ident($($argument:expr),*)) => {{
-        let mut status = 0;
-        let handle = $function($($argument),*, &mut status);
-        check(stringify!($function), status).map(|()| handle)
-    }};
+    worker
+        .arg("--worker")
+        .arg(file)
+        .env("RUST_BACKTRACE", "0")
+        .env("OCL_ICD_VENDORS", scratch)
+        .env_remove("OCL_ICD_FILENAMES");
+    super::output(worker.env("CRULLER_DEBUG", setting).env("CRULLER_CACHE_DIR", "").env("CRULLER_LOG", "warn"))
 }
 
 /// A copy of whole pages, with inaccessible ones on both sides. It is never unmapped.
@@ -50,55 +40,46 @@ fn guarded(bytes: &[u8]) -> *mut c_void {
     }
 }
 
-/// The other side of [`run`]: launches on the only platform, and prints the buffers.
-pub fn work(Case { launch, source }: &Case) -> Result<(), String> {
-    let text = |text: &str| CString::new(text).map_err(|error| error.to_string());
-    let (source, options, mut contents) = (text(source)?, text(&launch.options)?, launch.initial_buffers());
-    let (mut platform, mut device) = (null_mut(), null_mut());
-    // SAFETY: each call gets live handles, and pointers to as many bytes as it is told, or as the launch's dimensions.
+/// The only device that the loader shows.
+fn open() -> Device {
+    let (mut platform, mut id) = (null_mut(), null_mut());
+    // SAFETY: each call gets live handles, and room for the one that it gives.
     unsafe {
-        libc::alarm(SECONDS);
-        call!(clGetPlatformIDs(1, &mut platform, null_mut()))?;
-        call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &mut device, null_mut()))?;
-        let context = create!(clCreateContext(null(), 1, &device, None, null_mut()))?;
-        let queue = create!(clCreateCommandQueue(context, device, 0))?;
-        let program = create!(clCreateProgramWithSource(context, 1, &source.as_ptr(), null()))?;
-        let with_log = |error| {
-            let mut log = vec![0u8; 1 << 20];
-            clGetProgramBuildInfo(
-                program,
-                device,
-                CL_PROGRAM_BUILD_LOG,
-                log.len(),
-                log.as_mut_ptr().cast(),
-                null_mut(),
-            );
-            format!("{error}\n{}", String::from_utf8_lossy(&log).trim_end_matches('\0'))
-        };
-        call!(clBuildProgram(program, 1, &device, options.as_ptr(), None, null_mut())).map_err(with_log)?;
-        let kernel = create!(clCreateKernel(program, c"k".as_ptr())).map_err(with_log)?;
-        let buffer =
-            |bytes: &Vec<u8>| create!(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes.len(), guarded(bytes)));
-        let buffers = contents.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;
-        for (position, argument) in launch.arguments.iter().enumerate() {
-            let (size, value): (_, *const c_void) = match argument {
-                Argument::Buffer(..) | Argument::Alias => {
-                    (8, (&raw const buffers[launch.buffer_index(position)]).cast())
-                }
-                Argument::Integer(scalar, number) => (scalar.bytes(), (&raw const *number).cast()),
-                Argument::Local(bytes) => (*bytes, null()),
-            };
-            call!(clSetKernelArg(kernel, position as u32, size, value))?;
-        }
-        let (range, local) = (launch.range(), launch.local.as_ref().map_or(null(), Vec::as_ptr));
-        let (offset, global) = (range.offset.as_ptr().cast(), launch.global.as_ptr());
-        call!(clEnqueueNDRangeKernel(queue, kernel, range.work_dim, offset, global, local, 0, null(), null_mut()))
-            .map_err(with_log)?;
-        for (&buffer, bytes) in buffers.iter().zip(&mut contents) {
-            let target = bytes.as_mut_ptr().cast();
-            call!(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes.len(), target, 0, null(), null_mut()))
-                .map_err(with_log)?;
-        }
+        succeed(clGetPlatformIDs(1, &mut platform, null_mut()));
+        succeed(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &mut id, null_mut()));
+        let context = create(|status| clCreateContext(null(), 1, &id, None, null_mut(), status)).unwrap();
+        let queue = create(|status| clCreateCommandQueueWithProperties(context, id, null(), status));
+        Device { handle: queue.unwrap(), id, context }
     }
-    std::io::stdout().write_all(&contents.concat()).map_err(|error| error.to_string())
+}
+
+/// The other side of [`run`]: launches, and prints the buffers.
+pub fn work(Case { launch, source }: &Case) -> Result<(), String> {
+    // SAFETY: this only starts a timer, whose signal ends the process.
+    unsafe { libc::alarm(SECONDS) };
+    let device = open();
+    let kernel = device.try_build(source, &launch.options).map_err(|error| error.log)?.kernel("k");
+    // SAFETY: the memory has this length, and outlives the buffer.
+    let buffer =
+        |bytes: Vec<u8>| unsafe { device.buffer_at(CL_MEM_USE_HOST_PTR, guarded(&bytes).cast::<u8>(), bytes.len()) };
+    let buffers: Vec<_> = launch.initial_buffers().into_iter().map(buffer).collect();
+    for (position, argument) in launch.arguments.iter().enumerate() {
+        let value: &dyn Arg = match *argument {
+            Argument::Buffer(..) | Argument::Alias => &buffers[launch.buffer_index(position)],
+            Argument::Integer(scalar, number) => match scalar.bytes() {
+                1 => &(number as i8),
+                2 => &(number as i16),
+                4 => &(number as i32),
+                _ => &{ number },
+            },
+            Argument::Local(bytes) => &Local(bytes),
+        };
+        succeed(kernel.try_set_arg(position as u32, value));
+    }
+    let launched = device.try_enqueue(&kernel, Some(&launch.offset), &launch.global, launch.local.as_deref(), &[]);
+    launched.map_err(|status| format!("the launch gave {status}"))?;
+    buffers
+        .iter()
+        .try_for_each(|buffer| std::io::stdout().write_all(&device.read(buffer)))
+        .map_err(|error| error.to_string())
 }
