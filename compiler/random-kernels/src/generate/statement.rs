@@ -171,7 +171,7 @@ impl Generator {
         let place = self.place(scope, &array, 1, if is_own { Use::Write } else { Use::Commuting(op) })?.read();
         let operand = self.value(scope, array.scalar.times(1), 1);
         let call = format!("{}_{op}(&{place}, {operand});", if array.scalar.bytes() == 8 { "atom" } else { "atomic" });
-        self.line(if is_own { format!("h += {call}") } else { call });
+        self.line(if is_own { format!("h += (uint){call}") } else { call });
         Some(())
     }
 
