@@ -1,0 +1,114 @@
+//! The driver as a guest in someone else's process.
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each is a plain system call, or sets this thread's own mode")]
+
+use cruller_tests::cl::*;
+use cruller_tests::{Child, Device};
+use std::arch::asm;
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::ptr::null_mut;
+use std::{fs, io, thread};
+
+/// Builds and runs a kernel that is long enough for all threads.
+fn works(term: i32) -> bool {
+    let device = Device::open();
+    let source = format!("kernel void k(global int *p) {{ p[get_global_id(0)] = get_global_id(0) + {term}; }}");
+    let out = device.buffer(&vec![0; 1 << 20]);
+    device.run(&device.build(source, "").kernel("k"), &[&out], &[out.length], None);
+    device.read(&out).into_iter().eq(term..term + (1 << 20))
+}
+
+/// Runs `body` in a process of its own, in which every build needs the compiler.
+fn alone(body: impl FnOnce()) {
+    match Child::role() {
+        Some(_) => body(),
+        None => _ = Child::new("alone").env("CRULLER_CACHE_DIR", "").run(),
+    }
+}
+
+#[test]
+fn the_compiler_is_no_child_and_holds_no_file_of_the_hosts() {
+    alone(|| {
+        let (mut reader, writer) = io::pipe().unwrap();
+        unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_SETFD, 0) };
+        unsafe { libc::fcntl(reader.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) };
+        assert!(works(1));
+        drop(writer);
+        assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+        assert_eq!(unsafe { libc::waitpid(-1, null_mut(), libc::WNOHANG | libc::__WALL) }, -1);
+    });
+}
+
+#[test]
+fn our_threads_take_no_signals_and_no_page_is_both_written_and_run() {
+    alone(|| {
+        assert!(works(2));
+        let statuses = fs::read_dir("/proc/self/task")
+            .unwrap()
+            .filter_map(|task| fs::read_to_string(task.unwrap().path().join("status")).ok());
+        let ours: Vec<_> = statuses.filter(|status| status.starts_with("Name:\tcruller ")).collect();
+        assert!(!ours.is_empty());
+        for status in ours {
+            let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap();
+            let is_blocked = |signal: i32| u64::from_str_radix(mask, 16).unwrap() >> (signal - 1) & 1 == 1;
+            assert!([libc::SIGINT, libc::SIGTERM, libc::SIGALRM, libc::SIGCHLD].into_iter().all(is_blocked));
+        }
+        assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains(" rwx"));
+    });
+}
+
+#[test]
+fn a_forked_child_starts_afresh() {
+    alone(|| {
+        let device = Device::open();
+        assert!(works(3));
+        let gate = device.user_event();
+        assert_eq!(unsafe { clEnqueueMarkerWithWaitList(device.handle, 1, &gate.handle, null_mut()) }, CL_SUCCESS);
+        let (child, mut status) = (unsafe { libc::fork() }, -1);
+        if child == 0 {
+            let is_right = std::panic::catch_unwind(|| works(4)).unwrap_or(false);
+            unsafe { libc::_exit(i32::from(!is_right || clFinish(device.handle) != CL_OUT_OF_RESOURCES)) };
+        }
+        assert!(works(5));
+        unsafe { libc::waitpid(child, &mut status, 0) };
+        assert_eq!(status, 0);
+    });
+}
+
+#[test]
+fn the_hosts_float_mode_and_the_kernels_stay_apart() {
+    let swap_mode = |mode: u32| {
+        let mut before = 0u32;
+        unsafe { asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut before, in(reg) &mode) };
+        before
+    };
+    // Flush denormals, round up, and trap division by zero.
+    const ODD: u32 = 0x1f80 ^ 0x8040 ^ 0x4000 ^ 0x200;
+    let device = Device::open();
+    let source = "kernel void k(global float *p) { p[0] *= 0.5f; p[1] += 1e-9f; p[2] = 1 / p[2]; }";
+    let kernel = device.build(source, "").kernel("k");
+    for _ in 0..5 {
+        let values = device.buffer(&[f32::from_bits(8), 1.0, 0.0]);
+        let standard = swap_mode(ODD);
+        device.run(&kernel, &[&values], &[1], None);
+        assert_eq!(swap_mode(standard), ODD);
+        assert_eq!(device.read(&values), [f32::from_bits(4), 1.0, f32::INFINITY]);
+    }
+}
+
+#[test]
+fn a_small_stack_is_enough_for_large_private_arrays() {
+    let device = Device::open();
+    let source = "kernel void k(global int *p) {
+        int own[100000];
+        for (int i = 0; i < 100000; i++) own[i] = i * 3;
+        own[p[1]] = 0;
+        p[0] = own[p[0]];
+    }";
+    let (kernel, values) = (device.build(source, "").kernel("k"), device.buffer(&[33_333, 5]));
+    thread::scope(|scope| {
+        let small = thread::Builder::new().stack_size(64 << 10);
+        small.spawn_scoped(scope, || device.run(&kernel, &[&values], &[1], None)).unwrap();
+    });
+    assert_eq!(device.read(&values), [99_999, 5]);
+}
