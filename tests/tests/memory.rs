@@ -85,6 +85,7 @@ fn wrong_ranges_are_refused_and_change_nothing() {
     assert_eq!(copy(&device, (&buffer, usize::MAX), (&buffer, 0), 2), CL_INVALID_VALUE);
     assert_eq!(copy(&device, (&buffer, 0), (&part, 200), 57), CL_INVALID_VALUE);
     assert_eq!(copy(&device, (&buffer, 250), (&part, 0), 7), CL_MEM_COPY_OVERLAP);
+    assert_eq!(copy(&device, (&buffer, 1024), (&buffer, 0), 0), CL_SUCCESS);
     assert_eq!(sub_buffer(&buffer, 0, 4, 8).err(), Some(CL_MISALIGNED_SUB_BUFFER_OFFSET));
     assert_eq!(sub_buffer(&part, 0, 0, 8).err(), Some(CL_INVALID_MEM_OBJECT));
     assert_eq!(device.read(&buffer), contents);

@@ -57,8 +57,14 @@ impl Command for Launch {
                 done = tiles;
             }
         }
-        let result =
-            if done == tiles { Ok(()) } else { parallel::spread(done..tiles, |share| run.help(share, expected)) };
+        // A launch that has outrun its history gets all threads.
+        let expected = expected.filter(|_| done == 0);
+        let threads = expected.map_or(u64::MAX, |nanos| nanos.div_ceil(BRIEF));
+        let result = if done == tiles {
+            Ok(())
+        } else {
+            parallel::spread(done..tiles, threads, |share| run.help(share, expected))
+        };
         if run.has_printed.into_inner() {
             printf::flush();
         }

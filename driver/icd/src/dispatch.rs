@@ -29,6 +29,7 @@ absences! {
     Il: CL_INVALID_OPERATION, "programs in an intermediate language";
     DeviceQueues: CL_INVALID_OPERATION, "device queues";
     Destructors: CL_INVALID_OPERATION, "program-scope destructors";
+    Changes: CL_INVALID_OPERATION, "queues whose properties can change";
     Fission: CL_INVALID_OPERATION, "sub-devices";
     GlContexts: CL_INVALID_CONTEXT, "sharing with OpenGL";
     GlObjects: CL_INVALID_GL_OBJECT, "sharing with OpenGL";
@@ -54,7 +55,7 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
         present {
             plain:
                 clGetPlatformIDs clGetDeviceIDs clCreateSubDevices clRetainDevice clReleaseDevice
-                clGetDeviceAndHostTimer clGetHostTimer clSetContextDestructorCallback clSetCommandQueueProperty
+                clGetDeviceAndHostTimer clGetHostTimer clSetContextDestructorCallback
                 clFlush clFinish clEnqueueMarker clEnqueueWaitForEvents clEnqueueBarrier
                 clSetMemObjectDestructorCallback clGetSupportedImageFormats clBuildProgram clCompileProgram
                 clUnloadPlatformCompiler clGetProgramInfo clCreateKernelsInProgram clSetKernelArg
@@ -91,6 +92,8 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
                 clSetDefaultDeviceCommandQueue;
             Destructors:
                 clSetProgramReleaseCallback;
+            Changes:
+                clSetCommandQueueProperty;
             Fission:
                 clCreateSubDevicesEXT clRetainDeviceEXT clReleaseDeviceEXT;
             GlContexts:

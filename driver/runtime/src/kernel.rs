@@ -106,8 +106,7 @@ impl Kernel {
                 (&[], memory.map_or(Slot::Set, |memory| Slot::Memory(Arc::downgrade(memory))))
             }
             Arg::Sampler(sampler) => {
-                let is_ours = Arc::ptr_eq(&sampler.context, &self.program.context);
-                ensure!(is_ours, CL_INVALID_SAMPLER, "the sampler belongs to another context");
+                self.program.context.check_same(&sampler.context, "sampler")?;
                 sampler_bits = sampler.bits.to_ne_bytes();
                 (&sampler_bits, Slot::Set)
             }
@@ -119,11 +118,10 @@ impl Kernel {
     }
 
     fn check_memory(&self, kind: ArgKind, memory: Option<&Memory>) -> Result<()> {
-        let is_ours = memory.is_none_or(|memory| Arc::ptr_eq(&memory.context, &self.program.context));
-        ensure!(is_ours, CL_INVALID_MEM_OBJECT, "the memory object belongs to another context");
+        memory.map_or(Ok(()), |memory| self.program.context.check_same(&memory.context, "memory object"))?;
         match (kind, memory) {
             (ArgKind::Image { shape, access }, Some(Memory { image: Some(image), flags, .. })) => {
-                ensure!(image.shape == shape, CL_INVALID_ARG_VALUE, "the image is {:?}, not {shape:?}", image.shape);
+                ensure!(image.shape == shape, CL_INVALID_MEM_OBJECT, "the image is {:?}, not {shape:?}", image.shape);
                 let forbidden = match access {
                     ImageAccess::Read => CL_MEM_WRITE_ONLY,
                     ImageAccess::Write => CL_MEM_READ_ONLY,

@@ -38,10 +38,11 @@ impl Share<'_> {
     }
 }
 
-/// Calls `body` on this thread and on others that are free. Each call must take from its share until that is empty.
-pub fn spread(numbers: Range<u64>, body: impl Fn(Share) -> Result<()> + Sync) -> Result<()> {
+/// Calls `body` on this thread and on others that are free, `most_threads` in all.
+/// Each call must take from its share until that is empty.
+pub fn spread(numbers: Range<u64>, most_threads: u64, body: impl Fn(Share) -> Result<()> + Sync) -> Result<()> {
     let count = numbers.end - numbers.start;
-    let threads = count.clamp(1, *THREADS as u64);
+    let threads = count.min(most_threads).clamp(1, *THREADS as u64);
     let edge = |part: u64| numbers.start + (u128::from(count) * u128::from(part) / u128::from(threads)) as u64;
     let parts: Vec<_> = (0..threads).map(|part| Part { next: edge(part).into(), end: edge(part + 1) }).collect();
     let run = || body(Share { parts: &parts, current: scheduler::home() % parts.len(), parts_left: parts.len() });
@@ -63,13 +64,13 @@ mod tests {
                 }
                 Ok(())
             };
-            spread(3..3 + count, body).unwrap();
+            spread(3..3 + count, 8, body).unwrap();
             assert!(taken.iter().all(|times| times.load(Relaxed) == 1));
         }
     }
 
     #[test]
     fn a_failure_comes_back() {
-        assert_eq!(spread(0..100, |_| Err(error!(-5, "no room"))).unwrap_err().code, -5);
+        assert_eq!(spread(0..100, 8, |_| Err(error!(-5, "no room"))).unwrap_err().code, -5);
     }
 }

@@ -197,6 +197,7 @@ impl Program {
 
     /// Links `inputs` into this new program, for each device for which they have been compiled.
     pub fn link(&self, options: &[u8], inputs: &[Arc<Program>]) -> Result<()> {
+        inputs.iter().try_for_each(|input| self.context.check_same(&input.context, "input program"))?;
         let modules_for = |device: &RootDevice| -> Vec<ByteBuf> {
             let products = inputs.iter().filter_map(|input| input.build_for(device).ok()?.product);
             products

@@ -5,8 +5,8 @@
 //! they wait. A waiter takes only work of the [lane](Event::lane) that it waits for, so it is never late for
 //! having taken someone else's.
 //!
-//! Invariant: whenever the lock is released, enough threads are looking to fill the free cores with the work
-//! on offer. [`Scheduler::recruit`] restores it.
+//! Invariant: while work is on offer and a core is free, some thread is looking for work. Each thread that offers
+//! work, takes some or stops looking calls [`Scheduler::recruit`], so threads wake in a tree.
 
 use crate::error::catch_panic;
 use crate::event::Event;
@@ -22,6 +22,9 @@ use std::thread::{self, Thread};
 const SPIN: u64 = 150_000;
 /// How long workers leave a new command to the thread that enqueued it, which is often about to wait for it.
 const GRACE: u64 = 10_000;
+
+/// The most workers that one thread wakes at a time, since each costs it a system call.
+const FAN_OUT: usize = 3;
 
 static SCHEDULER: PerProcess<Scheduler> = PerProcess::new();
 
@@ -103,6 +106,11 @@ impl State {
         Some(Work::Job(offer.job))
     }
 
+    /// The number of threads that could find work.
+    fn on_offer(&self) -> usize {
+        self.ready.len() + self.offers.iter().map(|offer| offer.seats).sum::<usize>()
+    }
+
     fn withdraw(&mut self, job: *const Job) {
         self.offers.retain(|offer| !std::ptr::addr_eq(offer.job, job));
     }
@@ -128,7 +136,7 @@ impl Scheduler {
             if let Some(work) = state.take(Some(awaited)) {
                 state = self.perform(state, work, Some(awaited));
                 deadline = now() + SPIN;
-            } else if state.busy < *THREADS && now() < deadline {
+            } else if state.busy < *THREADS && state.on_offer() == 0 && now() < deadline {
                 state = self.spin(state, deadline, || awaited.has_ended());
             } else {
                 state.looking -= 1;
@@ -248,11 +256,11 @@ impl Scheduler {
         recruits.iter().for_each(Thread::unpark);
     }
 
-    /// Starts workers, or picks sleeping ones for the caller to wake, until enough threads are looking.
+    /// Starts workers, or picks sleeping ones for the caller to wake, if too few threads are looking.
     fn recruit(&'static self, state: &mut State) -> Vec<Thread> {
-        let on_offer = state.ready.len() + state.offers.iter().map(|offer| offer.seats).sum::<usize>();
+        let wanted = state.on_offer().min(THREADS.saturating_sub(state.busy)).min(state.looking + FAN_OUT);
         let mut recruits = Vec::new();
-        while state.looking < on_offer.min(THREADS.saturating_sub(state.busy)) {
+        while state.looking < wanted {
             if let Some(index) = state.sleeping_workers.pop_first() {
                 recruits.push(state.workers[index].clone());
             } else {

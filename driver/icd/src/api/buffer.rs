@@ -1,6 +1,6 @@
 //! Buffers.
 
-use super::memory::{check_owner, copy, creation, map, transfer, triple};
+use super::memory::{check_owner, copy, creation, map, region_of, transfer, triple};
 use super::queue::Order;
 use crate::boundary::{In, Out, Ref};
 use cruller_runtime::context::Context;
@@ -76,7 +76,7 @@ read_and_write! {
     clEnqueueReadBufferRect = CL_COMMAND_READ_BUFFER_RECT, clEnqueueWriteBufferRect = CL_COMMAND_WRITE_BUFFER_RECT =>
     |queue, buffer, origin: In<usize>, host_origin: In<usize>, region: In<usize>, row: usize, slice: usize,
      host_row: usize, host_slice: usize, host: HostPointer| {
-        let region = triple(region, "the region")?;
+        let region = region_of(region)?;
         let host_pitches = rect_pitches(region, [host_row, host_slice])?;
         let place = rect(&buffer, origin, region, [row, slice])?;
         (place, Place::host(host, triple(host_origin, "the host's origin")?, region, host_pitches)?)
@@ -119,7 +119,7 @@ pub fn clEnqueueCopyBufferRect(
     to_slice: usize,
     order: Order,
 ) -> Result<()> {
-    let region = triple(region, "the region")?;
+    let region = region_of(region)?;
     let source = rect(&from, from_origin, region, [from_row, from_slice])?;
     let target = rect(&to, to_origin, region, [to_row, to_slice])?;
     if Arc::ptr_eq(&from, &to) && (0..2).all(|d| source.pitches[d] != target.pitches[d]) {
@@ -143,9 +143,6 @@ pub fn clEnqueueFillBuffer(
     let Some(pattern) = pattern.slice(period) else { bail!(CL_INVALID_VALUE, "the pattern is null") };
     let is_whole = offset.is_multiple_of(period) && size.is_multiple_of(period);
     ensure!(is_whole, CL_INVALID_VALUE, "the offset {offset} and the size {size} are not whole patterns of {period}");
-    if size == 0 && offset <= buffer.size {
-        return order.enqueue(&queue, CL_COMMAND_FILL_BUFFER, None);
-    }
     order.run(&queue, CL_COMMAND_FILL_BUFFER, Fill::new(pattern, Place::bytes(&buffer, offset, size)?))
 }
 
@@ -160,6 +157,7 @@ pub fn clEnqueueMapBuffer(
     wait_list: In<cl_event>,
     event: Out<cl_event>,
 ) -> Result<*mut c_void> {
+    ensure!(size > 0, CL_INVALID_VALUE, "the size is 0");
     let order = Order::new(length, wait_list, event).blocking(blocking);
     map(&queue, CL_COMMAND_MAP_BUFFER, (&buffer, Place::bytes(&buffer, offset, size)?), flags, order)
 }

@@ -1,7 +1,7 @@
 //! Images.
 
 use super::buffer::read_and_write;
-use super::memory::{check_owner, copy, creation, map, transfer, triple};
+use super::memory::{check_owner, copy, creation, map, region_of, transfer, triple};
 use super::queue::Order;
 use super::unknown_query;
 use crate::boundary::{In, Info, Out, Ref};
@@ -149,14 +149,14 @@ pub fn clGetImageInfo(memory: Ref<Memory>, name: cl_image_info) -> Result<Info> 
 
 fn pixels(image: &Arc<Memory>, origin: In<usize>, region: In<usize>) -> Result<Place> {
     image.as_image()?;
-    image.pixels(triple(origin, "an origin")?, triple(region, "the region")?)
+    image.pixels(triple(origin, "an origin")?, region_of(region)?)
 }
 
 read_and_write! {
     clEnqueueReadImage = CL_COMMAND_READ_IMAGE, clEnqueueWriteImage = CL_COMMAND_WRITE_IMAGE =>
     |queue, image, origin: In<usize>, region: In<usize>, row: usize, slice: usize, host: HostPointer| {
         let place = pixels(&image, origin, region)?;
-        (place, image.as_image()?.host_place(host, triple(region, "the region")?, [row, slice])?)
+        (place, image.as_image()?.host_place(host, region_of(region)?, [row, slice])?)
     }
 }
 

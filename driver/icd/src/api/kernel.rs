@@ -46,12 +46,13 @@ pub fn clSetKernelArg(kernel: Ref<Kernel>, index: cl_uint, size: usize, value: I
         ensure!(size > 0, CL_INVALID_ARG_SIZE, "argument {index} is local, so its size must not be 0");
         return kernel.set_arg(index, Arg::Local(size as u64));
     }
-    let may_be_null = matches!(kind, ArgKind::Global | ArgKind::Constant);
-    ensure!(may_be_null || !value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");
     let expected = if let ArgKind::Value { size } = kind { size as usize } else { size_of::<cl_mem>() };
     ensure!(size == expected, CL_INVALID_ARG_SIZE, "argument {index} has {expected} bytes, not {size}");
     match kind {
-        ArgKind::Value { .. } => kernel.set_arg(index, Arg::Bytes(value.cast().slice(size).unwrap_or_default())),
+        ArgKind::Value { .. } => match value.cast().slice(size) {
+            Some(bytes) => kernel.set_arg(index, Arg::Bytes(bytes)),
+            None => bail!(CL_INVALID_ARG_VALUE, "the value of argument {index} is null"),
+        },
         ArgKind::Sampler => match value.cast::<cl_sampler>().handle::<Ref<Sampler>>()? {
             Some(sampler) => kernel.set_arg(index, Arg::Sampler(&sampler)),
             None => bail!(CL_INVALID_SAMPLER, "the sampler for argument {index} is null"),

@@ -24,7 +24,12 @@ pub fn creation(
     Ok(Creation { context: context.share(), flags, property_list, host })
 }
 
-/// An origin or a region.
+pub fn region_of(pointer: In<usize>) -> Result<[usize; 3]> {
+    let region = triple(pointer, "the region")?;
+    ensure!(!region.contains(&0), CL_INVALID_VALUE, "the region {region:?} is empty");
+    Ok(region)
+}
+
 pub fn triple(pointer: In<usize>, name: &str) -> Result<[usize; 3]> {
     pointer.cast().required(name)
 }

@@ -74,18 +74,6 @@ pub fn clCreateCommandQueueWithProperties(
     Queue::new(context.share(), device, bits, list)
 }
 
-pub fn clSetCommandQueueProperty(
-    queue: Ref<Queue>,
-    properties: cl_command_queue_properties,
-    enable: cl_bool,
-    before: Out<cl_command_queue_properties>,
-) -> Result<()> {
-    let changes = properties & if enable == CL_FALSE { queue.properties } else { !queue.properties };
-    ensure!(changes == 0, CL_INVALID_OPERATION, "a queue's properties cannot change since OpenCL 1.1");
-    before.set(queue.properties);
-    Ok(())
-}
-
 pub fn clGetCommandQueueInfo(queue: Ref<Queue>, name: cl_command_queue_info) -> Result<Info> {
     Ok(match name {
         CL_QUEUE_CONTEXT => Info::handle(&*queue.context),

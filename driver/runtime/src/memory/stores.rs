@@ -19,10 +19,13 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, size: usize, bypass_cache: bool
             return ptr::copy(from, to, size);
         }
         let head = to.align_offset(LINE);
-        let tail = size - (size - head) % LINE;
+        // Two streams keep more of memory's banks busy than one.
+        let half = (size - head) / (2 * LINE) * LINE;
+        let tail = head + 2 * half;
         ptr::copy(from, to, head);
-        for at in (head..tail).step_by(LINE) {
+        for at in (head..head + half).step_by(LINE) {
             stream_line(from.add(at), to.add(at));
+            stream_line(from.add(at + half), to.add(at + half));
         }
         ptr::copy(from.add(tail), to.add(tail), size - tail);
         _mm_sfence();

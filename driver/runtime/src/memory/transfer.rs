@@ -43,12 +43,11 @@ fn offset_of([x, y, z]: Extent, [row, slice]: Pitches) -> usize {
 
 /// From a box's first byte to its end.
 fn span([width, rows, slices]: Extent, pitches: Pitches) -> usize {
-    offset_of([width, rows - 1, slices - 1], pitches)
+    offset_of([width, rows.saturating_sub(1), slices.saturating_sub(1)], pitches)
 }
 
 impl Place {
     fn new(memory: Range<usize>, origin: Extent, extent: Extent, pitches: Pitches) -> Result<Self> {
-        ensure!(!extent.contains(&0), CL_INVALID_VALUE, "the region is empty");
         let pitches = complete_pitches(extent, pitches)?;
         let start = offset_of(origin, pitches);
         let (end, size) = (start.saturating_add(span(extent, pitches)), memory.len());
@@ -129,7 +128,7 @@ fn for_each_run(size: usize, row: usize, alone: bool, run: impl Fn(usize, usize)
         walk(0..size);
         return Ok(());
     }
-    parallel::spread(0..size.div_ceil(PIECE) as u64, |mut share| {
+    parallel::spread(0..size.div_ceil(PIECE) as u64, size.div_ceil(BRIEF) as u64, |mut share| {
         while let Some(pieces) = share.take(64) {
             walk(pieces.start as usize * PIECE..(pieces.end as usize * PIECE).min(size));
         }
