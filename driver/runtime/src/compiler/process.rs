@@ -134,7 +134,8 @@ impl Process {
         };
         os::spawn::orphan(&program(), [theirs.as_fd(), theirs.as_fd(), stderr.as_fd()])?;
         log::debug!("started {}", program().display());
-        Ok(Self { socket, stderr })
+        // A host that has closed its standard streams may still print. Copies get numbers above theirs.
+        Ok(Self { socket: socket.try_clone()?, stderr: stderr.try_clone()? })
     }
 
     fn take_stderr(&mut self) -> io::Result<Vec<u8>> {
