@@ -3,7 +3,7 @@
 use crate::handles::{ToRaw, list, methods};
 use crate::*;
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMBuilderRef;
+use llvm_sys::prelude::{LLVMBuilderRef, LLVMMetadataRef};
 
 const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
 
@@ -101,13 +101,26 @@ impl<'m> Builder<'m> {
     pub fn set_weights(&self, branch: Value, weights: [u32; 2]) {
         let (context, name) = (self.module.context, "branch_weights");
         let [then, otherwise] = weights.map(|weight| context.int(32).constant(weight.into()));
-        // SAFETY: the pointers and lengths are those of a string and an array.
-        unsafe {
+        // SAFETY: the pointer and length are a string's.
+        let mut operands = unsafe {
             let name = LLVMMDStringInContext2(context.raw(), name.as_ptr().cast(), name.len());
-            let mut operands = [name, LLVMValueAsMetadata(then.0), LLVMValueAsMetadata(otherwise.0)];
-            let node = LLVMMDNodeInContext2(context.raw(), operands.as_mut_ptr(), operands.len());
-            let kind = LLVMGetMDKindIDInContext(context.raw(), c"prof".as_ptr(), 4);
-            LLVMSetMetadata(branch.0, kind, LLVMMetadataAsValue(context.raw(), node));
+            [name, LLVMValueAsMetadata(then.0), LLVMValueAsMetadata(otherwise.0)]
+        };
+        self.set_metadata(branch, "prof", &mut operands);
+    }
+
+    /// Attaches metadata that has no operands.
+    pub fn mark(&self, instruction: Value, name: &str) {
+        self.set_metadata(instruction, name, &mut []);
+    }
+
+    fn set_metadata(&self, instruction: Value, name: &str, operands: &mut [LLVMMetadataRef]) {
+        let context = self.module.context.raw();
+        // SAFETY: the pointers and lengths are those of slices.
+        unsafe {
+            let node = LLVMMDNodeInContext2(context, operands.as_mut_ptr(), operands.len());
+            let kind = LLVMGetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as u32);
+            LLVMSetMetadata(instruction.0, kind, LLVMMetadataAsValue(context, node));
         }
     }
 }

@@ -9,13 +9,17 @@ use llvm_sys::target_machine::*;
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
+unsafe extern "C" {
+    fn cruller_list_stack_sizes(machine: LLVMTargetMachineRef);
+}
+
 pub struct Machine {
     pub(crate) raw: LLVMTargetMachineRef,
     triple: &'static CStr,
 }
 
 impl Machine {
-    /// Makes position-independent code.
+    /// Makes position-independent code, and lists the sizes of its frames.
     pub fn x86(cpu: &CStr, features: &CStr) -> Self {
         let triple = c"x86_64-unknown-linux-gnu";
         let (mut target, mut error) = (null_mut(), null_mut());
@@ -36,6 +40,8 @@ impl Machine {
                 LLVMCodeModel::LLVMCodeModelSmall,
             )
         };
+        // SAFETY: the machine is live.
+        unsafe { cruller_list_stack_sizes(raw) };
         Self { raw, triple }
     }
 

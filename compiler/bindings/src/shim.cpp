@@ -1,4 +1,4 @@
-// What LLVM's C interface lacks: clang itself, and two things about passes.
+// What LLVM's C interface lacks: clang itself, and a few things about passes and machines.
 
 #include <clang/Basic/DiagnosticOptions.h>
 #include <clang/CodeGen/CodeGenAction.h>
@@ -119,3 +119,6 @@ extern "C" bool cruller_set_option(Bytes name, Bytes value) {
     cl::Option *option = cl::getRegisteredOptions().lookup(name);
     return option && !option->addOccurrence(0, name, value);
 }
+
+// Makes object files list the size of each function's frame, in `.stack_sizes`.
+extern "C" void cruller_list_stack_sizes(TargetMachine *machine) { machine->Options.EmitStackSizeSection = true; }

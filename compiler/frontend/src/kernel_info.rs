@@ -8,6 +8,7 @@ use cruller_ir::Space;
 
 pub const FLUSH_DENORMALS: &str = "cruller-flush-denormals";
 const KERNEL_CONVENTION: u32 = 76;
+const SUB_GROUP_SIZE: u32 = 16;
 
 pub fn is_kernel(function: Value) -> bool {
     function.convention() == KERNEL_CONVENTION && !function.is_declaration()
@@ -58,6 +59,13 @@ pub fn describe(module: &Module, kernel: Value) -> Result<KernelInfo, String> {
             is_volatile: qualifiers[index].contains("volatile"),
         });
     }
+    let required_sub_group_size = numbers(kernel, "intel_reqd_sub_group_size").map(|size| size[0]);
+    if let Some(size) = required_sub_group_size.filter(|size| ![8, 16, 32].contains(size)) {
+        return Err(format!(
+            "the kernel '{}' requires sub-groups of {size}, and the device has 8, 16 and 32",
+            kernel.name()
+        ));
+    }
     Ok(KernelInfo {
         name: kernel.name(),
         args,
@@ -69,6 +77,8 @@ pub fn describe(module: &Module, kernel: Value) -> Result<KernelInfo, String> {
             .attribute(Place::Function, "uniform-work-group-size")
             .is_some_and(|it| it.text() == "true"),
         flush_denormals: kernel.attribute(Place::Function, FLUSH_DENORMALS).is_some(),
+        sub_group_size: required_sub_group_size.unwrap_or(SUB_GROUP_SIZE),
+        required_sub_group_size: required_sub_group_size.is_some(),
         ..KernelInfo::default()
     })
 }

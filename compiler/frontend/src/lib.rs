@@ -59,7 +59,7 @@ pub fn import_kernel(
     observe("link_builtins", &module);
     optimize::optimize(&module, target, &info, specialization)?;
     observe("optimize", &module);
-    Ok(Kernel { module: import::import(&module)?, info })
+    Ok(Kernel { module: import::import(&module, info.sub_group_size)?, info })
 }
 
 /// SPIR's address spaces, by their numbers.

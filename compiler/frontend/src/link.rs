@@ -67,5 +67,9 @@ fn make_executable(module: &Module) -> Result<ProgramInfo, String> {
         info.private_size = data::private_size(module, &reached);
         Ok(info)
     });
-    Ok(ProgramInfo { kernels: kernels.collect::<Result<_, String>>()?, data: ProgramLayout::new(module).data(module)? })
+    Ok(ProgramInfo {
+        kernels: kernels.collect::<Result<_, String>>()?,
+        data: ProgramLayout::new(module).data(module)?,
+        ..ProgramInfo::default()
+    })
 }

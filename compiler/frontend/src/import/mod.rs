@@ -32,7 +32,7 @@ struct Importer<'a, 'm> {
     blocks: HashMap<llvm::Block, Block>,
 }
 
-pub fn import(source: &llvm::Module) -> Result<Module, String> {
+pub fn import(source: &llvm::Module, sub_group_size: u32) -> Result<Module, String> {
     let mut functions = callees_first(source.function(ENTRY))?;
     functions.retain(|function| !function.is_declaration());
     functions.reverse();
@@ -41,7 +41,7 @@ pub fn import(source: &llvm::Module) -> Result<Module, String> {
         functions: functions.iter().copied().zip((0..).map(Func::from_u32)).collect(),
         locals: lay_out_locals(source, &functions).0,
         tables: HashMap::new(),
-        module: Module::default(),
+        module: Module { sub_group_size, ..Module::default() },
     };
     for source in functions {
         let mut function = Function::new(source.name(), import_type(source.value_type().result())?);

@@ -1,0 +1,263 @@
+//! Estimates a plan's cycles, to choose among plans. The figures are those of a recent core, rounded.
+//!
+//! Code takes as long as its instructions need to issue, or as its chain of dependences, whichever is longer.
+
+use crate::Setting;
+use cranelift_entity::SecondaryMap;
+use cruller_format::target::X86Level;
+use cruller_ir::*;
+use cruller_passes::analysis::liveness::live_in;
+use cruller_passes::analysis::{Flow, Shape};
+use cruller_passes::vectorize::{Plan, Tile};
+use std::collections::HashSet;
+
+/// The cycles of one call.
+pub type Callees = SecondaryMap<Func, f32>;
+
+/// How many cycles of work the core looks ahead, to overlap one tile's chain with the next one's.
+const WINDOW: f32 = 40.0;
+/// Register pressure is not worth working out for more instructions than this.
+const PRESSURE_LIMIT: usize = 5_000;
+
+/// How often code runs that stands in so many loops.
+pub fn repeats(depth: u32) -> f32 {
+    16f32.powi(depth.min(4) as i32)
+}
+
+pub fn of_callees(module: &Module, setting: Setting, width: u32) -> Callees {
+    let mut callees = Callees::new();
+    for (id, function) in module.functions.iter().skip(1).rev() {
+        let shape = |&param: &Value| if function[param].ty.space().is_some() { Shape::UNIFORM } else { Shape::VARYING };
+        let mut params: Vec<_> = function.params().iter().map(shape).collect();
+        *params.last_mut().expect("inputs have been lowered") = Shape::linear(4);
+        let flow = Flow::new(function);
+        callees[id] =
+            of_plan(&Plan::new(function, &flow, Tile::single(width), &params, None, false), setting, &callees)
+                * width as f32;
+    }
+    callees
+}
+
+/// For one work-item.
+pub fn of_plan(plan: &Plan, setting: Setting, callees: &Callees) -> f32 {
+    let model = Model { plan, function: plan.function, setting, callees };
+    let (function, flow) = (plan.function, plan.flow);
+    let live = (function.values.len() < PRESSURE_LIMIT).then(|| live_in(function, &flow.cfg));
+    // The issue cycles of each loop's own blocks; the entry stands for what is in no loop.
+    let mut issue = SecondaryMap::<Block, f32>::new();
+    let (mut share, mut utilisation) =
+        (SecondaryMap::<Block, f32>::with_default(1.0), SecondaryMap::<Block, f32>::with_default(1.0));
+    for &block in &flow.cfg.order {
+        let is_rare = |from: Block| matches!(&function[from].exit, Exit::Branch { edges, rare: Some(rare), .. } if edges[usize::from(*rare)].to == block);
+        if let Some(above) = flow.cfg.dominator[block] {
+            share[block] =
+                share[above] * if flow.cfg.predecessors[block].iter().all(|&from| is_rare(from)) { 0.01 } else { 1.0 };
+        }
+        let work: f32 = function[block].body.iter().map(|&value| model.issue(value)).sum();
+        let spills = live.as_ref().map_or(0.0, |live| model.spills(block, live, work));
+        let own = flow.loops.innermost(block);
+        issue[own.unwrap_or(Function::ENTRY)] += share[block] * (work + spills + model.exit(block));
+        // Lanes that have left a loop idle until the last one does.
+        let leaves = function[block].exit.edges().iter().any(|edge| !flow.loops.stays_inside(block, edge.to));
+        if let Some(header) = own.filter(|_| leaves && plan.shapes.is_divergent(block)) {
+            utilisation[header] = 1.0 / (1.0 + 0.12 * (plan.tile.lanes() * plan.tile.rows).ilog2() as f32);
+        }
+    }
+    let loops = flow.cfg.order.iter().filter(|&&block| flow.loops.is_header(block)).map(|&header| {
+        let runs = repeats(flow.loops.around(header).count() as u32)
+            / flow.loops.around(header).map(|it| utilisation[it]).product::<f32>();
+        runs * issue[header].max(share[header] * model.chain(Some(header)))
+    });
+    let straight = issue[Function::ENTRY] + 1.0;
+    let straight = straight.max(model.chain(None) * (straight / WINDOW).min(1.0));
+    (straight + loops.sum::<f32>()) / (plan.tile.lanes() * plan.tile.rows) as f32
+}
+
+struct Model<'a> {
+    plan: &'a Plan<'a>,
+    function: &'a Function,
+    setting: Setting<'a>,
+    callees: &'a Callees,
+}
+
+impl Model<'_> {
+    fn rows(&self, value: Value) -> f32 {
+        if self.plan.shapes[value].by_row { self.plan.tile.rows as f32 } else { 1.0 }
+    }
+
+    fn is_vector(&self, value: Value) -> bool {
+        self.plan.shapes[value].exact_stride().is_none()
+    }
+
+    /// How many times the tile computes the value.
+    fn copies(&self, value: Value) -> f32 {
+        self.rows(value) * if self.is_vector(value) { self.plan.tile.parts as f32 } else { 1.0 }
+    }
+
+    /// The registers that so many lanes of a type take.
+    fn registers(&self, ty: Type, lanes: u32) -> f32 {
+        let elements = if self.plan.tile.width > 1 { ty.lanes() } else { 1 };
+        (elements
+            * (ty.bits() * lanes * ty.lanes() / elements.max(1)).div_ceil(8 * self.setting.level().vector_bytes()))
+            as f32
+    }
+
+    fn issue(&self, value: Value) -> f32 {
+        use BinaryOp::*;
+        let (Instruction { op, ty, args, .. }, tile) = (&self.function[value], self.plan.tile);
+        let width = if self.is_vector(value) { tile.width } else { 1 };
+        let widest = args.first().map_or(*ty, |&arg| std::cmp::max_by_key(*ty, self.function[arg].ty, |ty| ty.bits()));
+        let (registers, lanes) = (self.registers(widest, width), (width * ty.lanes()) as f32);
+        let by_constant = args.last().is_some_and(|&arg| self.function.constant(arg).is_some());
+        self.copies(value)
+            * match op {
+                Op::Load(_) => return self.access(args[0], *ty, false),
+                Op::Store(_) => return self.access(args[0], self.function[args[1]].ty, true),
+                Op::Atomic(_) if self.function[args[0]].ty.space() == Some(Space::Local) => 2.0 * lanes,
+                Op::Atomic(_) if self.plan.shapes[args[0]].is_scalar() => 20.0,
+                Op::Atomic(_) | Op::Printf => 20.0 * lanes,
+                Op::Call(callee) => self.callees[*callee] + 8.0,
+                Op::Build | Op::Extract if tile.width > 1 => 0.0,
+                Op::Binary(SDiv | UDiv | SRem | URem) if by_constant && (ty.bits() <= 32 || lanes == 1.0) => {
+                    3.0 * registers
+                }
+                Op::Binary(SDiv | UDiv | SRem | URem) if ty.bits() <= 32 && lanes > 1.0 => 20.0 * registers,
+                Op::Binary(SDiv | UDiv | SRem | URem) => 7.0 * lanes,
+                Op::Binary(FDiv) | Op::Unary(UnaryOp::Sqrt) => 4.0 * registers,
+                Op::Unary(UnaryOp::Rsqrt) | Op::Cast(CastOp::FToS | CastOp::FToU) => 2.5 * registers,
+                Op::Offset | Op::Cast(CastOp::SExt | CastOp::Trunc | CastOp::Bits) if lanes == 1.0 => 0.05,
+                _ if lanes == 1.0 && !widest.is_float() => 0.2,
+                _ => 0.45 * registers,
+            }
+    }
+
+    fn access(&self, address: Value, ty: Type, is_store: bool) -> f32 {
+        let (shape, tile, abilities) = (self.plan.shapes[address], self.plan.tile, self.setting.abilities());
+        let rows = if is_store && !shape.is_scalar() { tile.rows as f32 } else { self.rows(address) };
+        let is_near = matches!(self.function[address].ty.space(), Some(Space::Local | Space::Private));
+        // What moving a whole register costs; beyond the first cache it is more.
+        let whole = if is_store { 1.0 } else { 0.5 } * if is_near { 1.0 } else { 3.0 };
+        let (count, registers) = (ty.lanes() as f32, self.registers(ty.element(), tile.width));
+        let elements = shape.stride().map(|stride| stride.unsigned_abs() as f32 / ty.element().bytes() as f32);
+        let each_part = match elements {
+            _ if shape.is_scalar() => {
+                return rows * if tile.width > 1 { 0.5 * count } else { 0.5 * self.registers(ty, 1) };
+            }
+            Some(0.0) => 1.5 * count,
+            Some(elements) if tile.width == 1 && elements <= count => (whole * ty.bytes() as f32 / 64.0).max(0.5),
+            _ if tile.width == 1 => 0.8 * self.registers(ty, 1) + if is_store { 0.7 } else { 0.0 },
+            Some(elements) if elements <= count.max(abilities.max_interleave as f32) => {
+                let shuffles = if elements > 1.0 { 0.7 * count * elements.log2().max(elements / count) } else { 0.0 };
+                registers * (whole * elements + shuffles) + if shape.is_likely() { 2.0 } else { 0.0 }
+            }
+            _ => tile.width as f32 * if is_store { 2.2 } else { 1.4 } + 2.0 * (count - 1.0) * count.log2(),
+        };
+        rows * tile.parts as f32 * each_part
+    }
+
+    fn exit(&self, block: Block) -> f32 {
+        let edges = self.function[block].exit.edges();
+        if !self.plan.shapes.is_divergent(block) {
+            return 0.4;
+        }
+        let blends = edges.iter().map(|edge| edge.args.len()).sum::<usize>() as f32 / 2.0;
+        // A few lanes take their branch as unpredictably as one does.
+        let surprise = if self.plan.tile.lanes() * self.plan.tile.rows <= 8 { 3.0 } else { 1.0 };
+        surprise + 0.45 * self.plan.tile.vectors() as f32 * (1.5 * edges.len() as f32 + blends)
+    }
+
+    /// What it costs that the block's vectors do not all fit in registers.
+    fn spills(&self, block: Block, live: &SecondaryMap<Block, Vec<Value>>, work: f32) -> f32 {
+        let (function, tile) = (self.function, self.plan.tile);
+        let is_avx512 = self.setting.level() == X86Level::Avx512;
+        // In vector registers, and in general ones.
+        let size = |value: Value| match function[value].ty {
+            _ if function[value].op.is_constant() => [0.0; 2],
+            ty if ty.is_bool() && is_avx512 => [0.0; 2],
+            ty if ty.is_float() || ty.is_vector() || (self.is_vector(value) && tile.width > 1) => {
+                [self.copies(value) * self.registers(ty, if self.is_vector(value) { tile.width } else { 1 }), 0.0]
+            }
+            _ => [0.0, self.copies(value)],
+        };
+        let exit = &function[block].exit;
+        let is_used_here: HashSet<_> =
+            function[block].body.iter().flat_map(|&value| function[value].args.iter().copied()).collect();
+        let onward = exit
+            .edges()
+            .iter()
+            .flat_map(|edge| live[edge.to].iter().copied())
+            .filter(|value| is_used_here.contains(value) || !live[block].contains(value));
+        let mut alive: HashSet<_> = exit.uses().chain(onward).collect();
+        let mut pressure =
+            alive.iter().map(|&value| size(value)).fold([0.0; 2], |sum, size| [sum[0] + size[0], sum[1] + size[1]]);
+        let mut peak = pressure;
+        for &value in function[block].body.iter().rev() {
+            let mut change = |value, sign: f32| (0..2).for_each(|file| pressure[file] += sign * size(value)[file]);
+            if alive.remove(&value) {
+                change(value, -1.0);
+            }
+            function[value].args.iter().filter(|&&arg| alive.insert(arg)).for_each(|&arg| change(arg, 1.0));
+            peak = [peak[0].max(pressure[0]), peak[1].max(pressure[1])];
+        }
+        let room = [if is_avx512 { 30.0 } else { 15.0 }, 24.0];
+        (0..2).map(|file| 0.8 * work * (1.0 - room[file] / peak[file].max(room[file]))).sum()
+    }
+
+    /// The longest chain of dependences round a loop, or through the code that is in none.
+    fn chain(&self, header: Option<Block>) -> f32 {
+        let (function, flow) = (self.function, self.plan.flow);
+        let mut ready = SecondaryMap::<Value, Option<f32>>::new();
+        let back_edges = || {
+            let edges = header.into_iter().flat_map(|header| {
+                flow.cfg.predecessors[header].iter().filter(move |&&from| flow.cfg.is_retreating(from, header))
+            });
+            edges.flat_map(|&from| function[from].exit.edges()).filter(|edge| Some(edge.to) == header)
+        };
+        for edge in back_edges() {
+            for (&param, &next) in function[edge.to].params.iter().zip(&edge.args) {
+                let is_counter = matches!(function[next].op, Op::Binary(BinaryOp::Add) | Op::Offset)
+                    && function[next].args.contains(&param);
+                ready[param] = (!is_counter).then_some(0.0);
+            }
+        }
+        let mut longest = 0f32;
+        for &block in flow.cfg.order.iter().filter(|&&block| flow.loops.innermost(block) == header) {
+            for &value in &function[block].body {
+                let start = function[value]
+                    .args
+                    .iter()
+                    .filter_map(|&arg| ready[arg])
+                    .reduce(f32::max)
+                    .or(header.is_none().then_some(0.0));
+                ready[value] = start.map(|start| start + self.latency(value));
+                longest = longest.max(ready[value].unwrap_or(0.0));
+            }
+            for edge in function[block].exit.edges().iter().filter(|edge| !flow.cfg.is_retreating(block, edge.to)) {
+                for (&param, &arg) in function[edge.to].params.iter().zip(&edge.args) {
+                    ready[param] = ready[param].into_iter().chain(ready[arg]).reduce(f32::max);
+                }
+            }
+        }
+        if header.is_none() {
+            longest
+        } else {
+            back_edges().flat_map(|edge| &edge.args).filter_map(|&arg| ready[arg]).fold(0.0, f32::max)
+        }
+    }
+
+    fn latency(&self, value: Value) -> f32 {
+        use BinaryOp::*;
+        let Instruction { op, ty, args, .. } = &self.function[value];
+        let is_vector = self.is_vector(value) && self.plan.tile.width > 1;
+        match op {
+            Op::Build | Op::Extract | Op::Cast(CastOp::Bits) | Op::Offset => 0.0,
+            Op::Load(_) if is_vector && self.plan.shapes[args[0]].stride().is_none() => 30.0,
+            Op::Load(_) => 6.0,
+            Op::Binary(FDiv | SDiv | UDiv | SRem | URem) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 15.0,
+            Op::Binary(Mul) | Op::Compare(_) => 3.5,
+            _ if ty.is_float() => 3.5,
+            _ if is_vector => 1.5,
+            _ => 1.0,
+        }
+    }
+}

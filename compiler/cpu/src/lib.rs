@@ -1,0 +1,74 @@
+//! The CPU back end: from the IR of one work-item to the IR of an entry point that runs a box of work-groups.
+
+mod cost;
+mod entry;
+mod inputs;
+mod item_loops;
+mod layout;
+mod lower_arithmetic;
+mod lower_runtime;
+mod worth_fixing;
+
+use cruller_format::code::{KernelCode, Specialization};
+use cruller_format::program::KernelInfo;
+use cruller_format::target::{Machine, Target, X86Level};
+use cruller_ir::Module;
+use cruller_passes::vectorize::Abilities;
+
+/// What a kernel is compiled for.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub target: &'a Target,
+    pub info: &'a KernelInfo,
+    pub known: Option<&'a Specialization>,
+}
+
+impl Setting<'_> {
+    fn level(&self) -> X86Level {
+        let Machine::X86(level) = self.target.machine;
+        level
+    }
+
+    fn abilities(&self) -> Abilities {
+        let is_avx512 = self.level() == X86Level::Avx512;
+        Abilities {
+            masked_bits: match self.level() {
+                X86Level::Sse2 => u32::MAX,
+                X86Level::Avx2 => 32,
+                X86Level::Avx512 => 8,
+            },
+            cheap_masked_store: is_avx512,
+            gather: self.level() >= X86Level::Avx2,
+            scatter: is_avx512,
+            max_interleave: if is_avx512 { 8 } else { 4 },
+        }
+    }
+
+    fn is_small(&self) -> bool {
+        self.known.is_some_and(|known| known.small)
+    }
+
+    /// `CRULLER_DEBUG=divergent`.
+    fn all_divergent(&self) -> bool {
+        self.target.debug_flag("divergent")
+    }
+}
+
+/// Returns the entry point's module, and the code's description with no image yet.
+/// `observe` sees the module after each pass.
+pub fn lower(mut module: Module, setting: Setting, observe: &mut dyn FnMut(&str, &Module)) -> (Module, KernelCode) {
+    module.functions.values_mut().for_each(cruller_passes::make_reducible);
+    observe("make_reducible", &module);
+    let worth_fixing = worth_fixing::worth_fixing(&module, setting.info);
+    let inputs = inputs::lower_inputs(&mut module, setting);
+    observe("lower_inputs", &module);
+    let layout = layout::choose(module, &inputs, setting, observe);
+    let (mut module, code) = entry::build(&layout, &inputs, setting);
+    observe("vectorize", &module);
+    for function in module.functions.values_mut() {
+        lower_runtime::lower_runtime(function);
+        lower_arithmetic::lower_arithmetic(function, setting.level());
+    }
+    observe("lower_arithmetic", &module);
+    (module, KernelCode { worth_fixing, ..code })
+}

@@ -1,0 +1,65 @@
+//! The LLVM back end: emits the IR as LLVM's, and turns that into an image that the driver can map.
+
+mod emit;
+mod image;
+
+use cruller_bindings::{Context, Machine, Module, set_option};
+use cruller_format::code::KernelCode;
+use cruller_format::target::X86Level;
+
+/// The work-item's code is optimised already, so this only tidies what the vectoriser added. InstCombine is left
+/// out: it is slow, and would undo the masks' representation.
+const PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instsimplify,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion),simplifycfg)";
+/// General code is built in haste.
+const HASTY_PIPELINE: &str = "function(simplifycfg,early-cse,loop-mssa(licm))";
+
+const ENTRY: &str = "entry";
+
+pub struct X86 {
+    pub level: X86Level,
+    pub hasty: bool,
+}
+
+/// Sees the LLVM module after each stage.
+pub type Observer<'a> = &'a mut dyn FnMut(&str, &dyn std::fmt::Display);
+
+impl X86 {
+    /// Fills in the code's image, entry point, imports and stack size.
+    pub fn code(&self, ir: &cruller_ir::Module, code: KernelCode, observe: Observer) -> Result<KernelCode, String> {
+        image::link(&self.compile(ir, observe, Machine::object)?, code)
+    }
+
+    pub fn assembly(&self, ir: &cruller_ir::Module, observe: Observer) -> Result<String, String> {
+        self.compile(ir, observe, Machine::assembly)
+    }
+
+    fn compile<T>(
+        &self,
+        ir: &cruller_ir::Module,
+        observe: Observer,
+        generate: fn(&Machine, &Module) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let machine = match self.level {
+            X86Level::Sse2 => Machine::x86(c"x86-64", c""),
+            X86Level::Avx2 => Machine::x86(
+                c"x86-64-v3",
+                c"+fast-gather,+fast-variable-crosslane-shuffle,+fast-variable-perlane-shuffle",
+            ),
+            X86Level::Avx512 => Machine::x86(c"x86-64-v4", c"-prefer-256-bit"),
+        };
+        let context = Context::default();
+        let module = Module::new(&context);
+        machine.adopt(&module);
+        emit::emit(&module, ir, self.level);
+        observe("emit", &module);
+        if cfg!(debug_assertions) {
+            module.verify()?;
+        }
+        // The front end raised these, for code that is yet to be vectorised.
+        set_option("phi-node-folding-threshold", 2);
+        set_option("two-entry-phi-node-folding-threshold", 4);
+        module.run_passes(if self.hasty { HASTY_PIPELINE } else { PIPELINE }, Some(&machine));
+        observe("tidy", &module);
+        generate(&machine, &module)
+    }
+}

@@ -1,0 +1,14 @@
+//! What passes ask about a function. Results are side tables, and are stale once the function changes.
+
+mod flow;
+pub mod liveness;
+mod loops;
+mod schedule;
+mod shape;
+mod shapes;
+
+pub use flow::Flow;
+pub use loops::Loops;
+pub use schedule::{Node, Schedule, Waiting};
+pub use shape::{Lanes, Shape};
+pub use shapes::{Shapes, Spread};

@@ -1,0 +1,281 @@
+//! Cuts a kernel at its barriers into regions, for a device that runs a group's work-items one vector after another.
+//!
+//! A region is a function that takes one work-item from the start, or from a barrier, to the next barrier or the end.
+//! Of the values that live across a barrier, indices are computed again, those that the whole group shares are kept
+//! once, and the rest are kept in an array each.
+
+use crate::analysis::liveness::live_in;
+use crate::analysis::{Flow, Shapes};
+use crate::promote_variables::demote_uses;
+use cranelift_entity::SecondaryMap;
+use cruller_ir::cfg::Cfg;
+use cruller_ir::*;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// The most instructions that computing one value again may take.
+const RECOMPUTE_LIMIT: usize = 24;
+
+/// The kernel's parameters that address the arrays.
+#[derive(Clone, Copy)]
+pub struct ItemState {
+    pub base: Value,
+    /// The length of each array, and the work-item's place in it: both `i64`.
+    pub count: Value,
+    pub index: Value,
+}
+
+pub struct Region {
+    /// Takes the kernel's parameters, then the values that the `shared` variables had when the region started.
+    /// Its first variables are those of `shared`, which it only sets.
+    pub function: Function,
+    /// The regions that can come next. Region 0, to which nothing leads, stands for the end.
+    pub successors: Vec<usize>,
+    /// How many loops stand round the region's start.
+    pub depth: u32,
+}
+
+pub struct Regions {
+    pub regions: Vec<Region>,
+    /// The group's variables. The first is an `i32`, which work-items that come to a barrier set to the next region.
+    pub shared: Vec<Type>,
+    /// The bytes that the arrays take for each work-item.
+    pub item_bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Keeping {
+    Recomputed,
+    Shared(usize),
+    /// The array starts this many times its length into the state.
+    PerItem(u64),
+}
+
+struct Splitter<'a> {
+    kernel: Function,
+    state: ItemState,
+    shapes: &'a Shapes,
+    /// The block at which each region starts.
+    starts: Vec<Block>,
+    /// What each region needs from before it, in an order in which it can be computed.
+    needs: Vec<Vec<Value>>,
+    keeping: BTreeMap<Value, Keeping>,
+    shared: Vec<Type>,
+    item_bytes: u64,
+    /// The array that says which work-items have not returned.
+    running: Option<u64>,
+}
+
+/// `shapes` tells what differs within a work-group.
+pub fn split_regions(kernel: &Function, flow: &Flow, shapes: &Shapes, state: ItemState) -> Regions {
+    let mut splitter = Splitter {
+        kernel: kernel.clone(),
+        state,
+        shapes,
+        starts: vec![Function::ENTRY],
+        needs: Vec::new(),
+        keeping: BTreeMap::new(),
+        shared: vec![Type::I32],
+        item_bytes: 0,
+        running: None,
+    };
+    let mut depths = vec![0];
+    for &block in &flow.cfg.order {
+        let before = splitter.starts.len();
+        splitter.cut(block);
+        depths.resize(splitter.starts.len(), flow.loops.around(block).count() as u32);
+        // Returning while others go on to a barrier is undefined, but GPUs allow it and programs rely on that.
+        if splitter.starts.len() > before
+            && shapes.waiting.first(flow.schedule.position(block)).is_some()
+            && splitter.running.is_none()
+        {
+            splitter.running = Some(splitter.new_array(Type::I32));
+        }
+    }
+    splitter.plan();
+    let regions = depths.into_iter().enumerate().map(|(index, depth)| splitter.region(index, depth)).collect();
+    Regions { regions, shared: splitter.shared, item_bytes: splitter.item_bytes }
+}
+
+/// Memory holds no single bits, and no odd widths.
+fn stored_type(ty: Type) -> Type {
+    if ty.is_int() && !(ty.bits() >= 8 && ty.bits().is_power_of_two()) {
+        Type::int(ty.bits().next_power_of_two().max(32)).with_lanes(ty.lanes())
+    } else {
+        ty
+    }
+}
+
+impl Splitter<'_> {
+    /// Turns each of a block's barriers into a jump to the start of a new region.
+    fn cut(&mut self, mut block: Block) {
+        let kernel = &mut self.kernel;
+        while let Some(at) = kernel[block].body.iter().position(|&value| kernel[value].op == Op::Barrier) {
+            let start = kernel.add_block();
+            kernel[start].body = kernel[block].body.split_off(at + 1);
+            kernel[block].body.pop();
+            kernel[start].exit = std::mem::replace(&mut kernel[block].exit, Exit::Jump(start.into()));
+            self.starts.push(start);
+            block = start;
+        }
+    }
+
+    fn new_array(&mut self, ty: Type) -> u64 {
+        self.item_bytes += u64::from(stored_type(ty).bytes());
+        self.item_bytes - u64::from(stored_type(ty).bytes())
+    }
+
+    fn plan(&mut self) {
+        let live = live_in(&self.kernel, &Cfg::new(&self.kernel));
+        for start in self.starts.clone() {
+            let mut needs = Vec::new();
+            live[start].iter().for_each(|&value| self.need(value, &mut needs));
+            self.needs.push(needs);
+        }
+    }
+
+    fn is_at_hand(&self, value: Value) -> bool {
+        self.kernel[value].op.is_constant() || self.kernel.params().contains(&value)
+    }
+
+    fn need(&mut self, value: Value, needs: &mut Vec<Value>) {
+        if self.is_at_hand(value) || needs.contains(&value) {
+            return;
+        }
+        if !self.keeping.contains_key(&value) {
+            let ty = self.kernel[value].ty;
+            let keeping = if self.can_recompute(value, &mut BTreeSet::new()) {
+                Keeping::Recomputed
+            } else if self.shapes[value].is_uniform() {
+                self.shared.push(ty);
+                Keeping::Shared(self.shared.len() - 1)
+            } else {
+                Keeping::PerItem(self.new_array(ty))
+            };
+            self.keeping.insert(value, keeping);
+        }
+        if let Keeping::Recomputed = self.keeping[&value] {
+            self.kernel[value].args.clone().into_iter().for_each(|arg| self.need(arg, needs));
+        }
+        needs.push(value);
+    }
+
+    /// Integer arithmetic on ids and shared values keeps its stride only if it is done again.
+    fn can_recompute(&self, value: Value, steps: &mut BTreeSet<Value>) -> bool {
+        let Instruction { op, ty, args, .. } = &self.kernel[value];
+        let is_known = |arg: Value| self.is_at_hand(arg) || self.shapes[arg].is_uniform();
+        !steps.insert(value)
+            || (op.is_pure() && !ty.is_float() && !self.shapes[value].is_uniform() && steps.len() <= RECOMPUTE_LIMIT)
+                && args.iter().all(|&arg| is_known(arg) || self.can_recompute(arg, steps))
+            || matches!(op, Op::Table(_))
+    }
+
+    fn item_address(&self, build: &mut Builder, array: u64, ty: Type) -> Value {
+        let start = build.binary_with(BinaryOp::Mul, self.state.count, array);
+        let size = build.i64(ty.bytes().into());
+        let (start, within) =
+            (build.offset(self.state.base, start), build.exact(BinaryOp::Mul, self.state.index, size));
+        build.offset(start, within)
+    }
+
+    fn load_item(&self, build: &mut Builder, array: u64, ty: Type) -> Value {
+        let address = self.item_address(build, array, stored_type(ty));
+        let stored = build.load(stored_type(ty), address, Access::aligned(1));
+        build.cast(CastOp::Trunc, stored, ty)
+    }
+
+    fn store_item(&self, build: &mut Builder, array: u64, value: Value) {
+        let ty = stored_type(build.ty(value));
+        let (address, stored) = (self.item_address(build, array, ty), build.cast(CastOp::ZExt, value, ty));
+        build.store(address, stored, Access::aligned(1));
+    }
+
+    fn region(&self, index: usize, depth: u32) -> Region {
+        let mut function = self.kernel.clone();
+        function.variables = self.shared.iter().copied().collect();
+        let first_own = function.variables.next_key();
+        let shared: Vec<_> = self.shared.iter().map(|&ty| function.add_param(Function::ENTRY, ty)).collect();
+
+        let blocks = self.blocks_of(index);
+        let homes = self.kernel.homes();
+        let is_made_here = |value: Value| homes[value].is_some_and(|home| blocks.contains(&home));
+        let mut successors = BTreeSet::new();
+        for &block in &blocks {
+            let mut build = Builder::new(&mut function, block);
+            let next = self.region_after(block);
+            if let Some(next) = next {
+                let number = build.i32(next as u32);
+                build.set(Variable::from_u32(0), number);
+                for &value in self.needs[next].iter().filter(|&&value| is_made_here(value)) {
+                    match self.keeping[&value] {
+                        Keeping::Recomputed => {}
+                        Keeping::Shared(variable) => build.set(Variable::from_u32(variable as u32), value),
+                        Keeping::PerItem(array) => self.store_item(&mut build, array, value),
+                    }
+                }
+            }
+            if next.is_some() || self.kernel[block].exit.edges().is_empty() {
+                successors.insert(next.unwrap_or(0));
+                if let Some(array) = self.running.filter(|_| index == 0 || next.is_none()) {
+                    let is_running = build.i32(next.is_some().into());
+                    self.store_item(&mut build, array, is_running);
+                }
+                build.end(Exit::Return(None));
+            }
+        }
+        if index > 0 {
+            self.resume(&mut function, index, &shared);
+        }
+        crate::promote_variables(&mut function, first_own);
+        crate::opt_dead_code(&mut function);
+        crate::make_reducible(&mut function);
+        Region { function, successors: successors.into_iter().collect(), depth }
+    }
+
+    fn region_after(&self, block: Block) -> Option<usize> {
+        self.kernel[block].exit.edges().first().and_then(|edge| self.starts.iter().position(|&start| start == edge.to))
+    }
+
+    fn blocks_of(&self, index: usize) -> BTreeSet<Block> {
+        let (mut blocks, mut stack) = (BTreeSet::new(), vec![self.starts[index]]);
+        while let Some(block) = stack.pop() {
+            if blocks.insert(block) && self.region_after(block).is_none() {
+                stack.extend(self.kernel[block].exit.edges().iter().map(|edge| edge.to));
+            }
+        }
+        blocks
+    }
+
+    /// Makes the entry block restore what the region needs, and jump to its start.
+    fn resume(&self, function: &mut Function, index: usize, shared: &[Value]) {
+        // A value may come from before the barrier on one path, and be made anew on another.
+        let old_entry = function.add_block();
+        function[old_entry].body = std::mem::take(&mut function[Function::ENTRY].body);
+        function[Function::ENTRY].exit = Exit::Jump(self.starts[index].into());
+        let demoted = demote_uses(function, &Cfg::new(function), |home, _| home != Function::ENTRY);
+        let variables: HashMap<_, _> = demoted.iter().map(|(&variable, &(value, _))| (value, variable)).collect();
+
+        let mut build = Builder::new(function, Function::ENTRY);
+        if let Some(array) = self.running {
+            let (is_running, returned) = (self.load_item(&mut build, array, Type::BOOL), build.new_block());
+            build.function[returned].exit = Exit::Return(None);
+            build.continue_if(is_running, returned, None);
+        }
+        let mut restored = SecondaryMap::<Value, Option<Value>>::new();
+        for &value in &self.needs[index] {
+            let instruction = &self.kernel[value];
+            let copy = match self.keeping[&value] {
+                Keeping::Recomputed => {
+                    let args: Args = instruction.args.iter().map(|&arg| restored[arg].unwrap_or(arg)).collect();
+                    build.push_like(instruction, instruction.ty, &args)
+                }
+                Keeping::Shared(variable) => shared[variable],
+                Keeping::PerItem(array) => self.load_item(&mut build, array, instruction.ty),
+            };
+            restored[value] = Some(copy);
+            if let Some(&variable) = variables.get(&value) {
+                build.set(variable, copy);
+            }
+        }
+        build.jump(self.starts[index], &[]);
+    }
+}

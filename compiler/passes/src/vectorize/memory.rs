@@ -1,0 +1,292 @@
+//! Loads and stores. Consecutive lanes are one access, small strides add shuffles, and gathers come last.
+//!
+//! An inactive lane never touches the kernel's memory. Where the device has no mask for an access, such a lane is
+//! given the address of a spare slot.
+
+use super::layout::{deinterleave, interleave, spread_mask};
+use super::values::Part;
+use super::{Copies, Emitter};
+use cruller_ir::*;
+
+/// Room for `long16`.
+const SPARE: SlotData = SlotData { size: 128, alignment: 16 };
+
+/// One part's share of a load or store.
+#[derive(Clone)]
+struct Transfer {
+    address: Value,
+    part: Part,
+    /// Of one work-item.
+    ty: Type,
+    access: Access,
+    mask: Option<Value>,
+    /// What is stored, a vector for each element.
+    stored: Option<Copies>,
+}
+
+impl Emitter<'_, '_, '_> {
+    pub(super) fn load(&mut self, value: Value, access: Access) {
+        let (ty, address) = (self.source[value].ty, self.source[value].args[0]);
+        let rows = self.rows(address);
+        if self.shapes[value].is_scalar() {
+            self.firsts[value] = rows
+                .clone()
+                .map(|row| {
+                    self.load_scalar(address, row..if rows.len() > 1 { row + 1 } else { self.tile.rows }, ty, access)
+                })
+                .collect();
+            return;
+        }
+        // Rows that share their addresses share the load.
+        let shared = |this: &mut Self, part: Part| {
+            let masks: Option<Vec<_>> = (0..this.tile.rows).map(|row| this.part_mask(Part { row, ..part })).collect();
+            masks.map(|masks| this.either(masks))
+        };
+        let mut vectors = Copies::new();
+        for row in rows.clone() {
+            let transfers = self.parts(row..row + 1).map(|part| {
+                let mask = if rows.len() > 1 { self.part_mask(part) } else { shared(self, part) };
+                Transfer { address, part, ty, access, mask, stored: None }
+            });
+            let transfers = transfers.collect();
+            vectors.extend(self.transfer_row(transfers));
+        }
+        self.vectors[value] = vectors;
+    }
+
+    fn load_scalar(&mut self, address: Value, rows: std::ops::Range<u32>, ty: Type, access: Access) -> Value {
+        let (address, active) = (self.first(address, rows.start), self.rows_are_active(rows));
+        let address = self.or_spare(address, active);
+        self.load_elements(address, ty, access)
+    }
+
+    /// Elements that are loaded one by one can be broadcast straight from memory.
+    fn load_elements(&mut self, address: Value, ty: Type, access: Access) -> Value {
+        let count = self.split_type(ty).0;
+        let piece = if count > 1 { ty.element() } else { ty };
+        let pieces = (0..count).map(|index| {
+            let address = self.build.offset_by(address, (index * piece.bytes()).into());
+            self.build.load(piece, address, access.at((index * piece.bytes()).into()))
+        });
+        let pieces: Vec<_> = pieces.collect();
+        self.build.build(&pieces)
+    }
+
+    pub(super) fn store(&mut self, address: Value, value: Value, access: Access) {
+        if self.shapes[address].is_scalar() {
+            let by_row = self.rows(address).len() > 1;
+            for row in self.rows(address) {
+                let rows = if by_row { row..row + 1 } else { 0..self.tile.rows };
+                let (stored, active) = (self.of_an_active_lane(value, rows.clone()), self.rows_are_active(rows));
+                let address = self.first(address, row);
+                let address = self.or_spare(address, active);
+                self.build.store(address, stored, access);
+            }
+            return;
+        }
+        for row in 0..self.tile.rows {
+            let transfers = self.parts(row..row + 1).map(|part| {
+                let stored = Some(self.elements(value, part));
+                Transfer { address, part, ty: self.source[value].ty, access, mask: self.part_mask(part), stored }
+            });
+            let transfers = transfers.collect();
+            self.transfer_row(transfers);
+        }
+    }
+
+    pub(super) fn or_spare(&mut self, address: Value, active: Option<Value>) -> Value {
+        let Some(active) = active else { return address };
+        let (ty, slots) = (self.build.ty(address), &mut self.build.function.slots);
+        let slot = slots.keys().next().unwrap_or_else(|| slots.push(SPARE));
+        let spare = self.build.push(Op::Slot(slot), Type::pointer(Space::Private), &[]);
+        let spare = self.build.bit_cast(spare, ty.element());
+        let spare = self.build.splat(spare, ty.lanes());
+        self.build.select(active, address, spare)
+    }
+
+    fn transfer_row(&mut self, transfers: Vec<Transfer>) -> Copies {
+        let all = |this: &mut Self, linear: bool| -> Copies {
+            transfers
+                .iter()
+                .flat_map(|transfer| if linear { this.linear(transfer) } else { this.scattered(transfer) })
+                .collect()
+        };
+        let (first, shape) = (&transfers[0], self.shapes[transfers[0].address]);
+        match shape.stride() {
+            Some(_) if !shape.is_likely() => all(self, true),
+            Some(stride) if self.is_dense(first, stride) => {
+                self.either_way(self.holds(first.address, first.part.row), Some(1), all)
+            }
+            _ => all(self, false),
+        }
+    }
+
+    /// Whether lanes at this stride are worth moving as whole vectors.
+    fn is_dense(&self, transfer: &Transfer, stride: i64) -> bool {
+        let (size, count, abilities) =
+            (i64::from(transfer.ty.element().bytes()), transfer.ty.lanes(), self.vectorizer.abilities);
+        let is_store = transfer.stored.is_some();
+        let may_have_gaps = !is_store || (abilities.cheap_masked_store && transfer.ty.bits() >= abilities.masked_bits);
+        let widest = if may_have_gaps { count.max(abilities.max_interleave) } else { count };
+        self.tile.width > 1
+            && stride % size == 0
+            && match stride / size {
+                -1 => count == 1,
+                0 => !is_store,
+                elements => (if is_store { count.into() } else { 1 }..=i64::from(widest)).contains(&elements),
+            }
+    }
+
+    fn linear(&mut self, transfer: &Transfer) -> Copies {
+        let (Transfer { address, part, ty, access, mask, .. }, width) = (transfer.clone(), self.tile.width);
+        let stride = self.shapes[address].stride().expect("the address is linear");
+        if !self.is_dense(transfer, stride) {
+            return self.scattered(transfer);
+        }
+        let (size, start) = (ty.element().bytes(), self.linear_lane(address, part.row, part.index * width));
+        let (elements, access) = (stride / i64::from(size), Access { alignment: access.alignment.min(size), ..access });
+        if elements == 0 {
+            let active = mask.map(|mask| self.any([mask]));
+            let start = self.or_spare(start, active);
+            let loaded = self.load_elements(start, ty, access);
+            return self.build.elements(loaded).into_iter().map(|element| self.build.splat(element, width)).collect();
+        }
+        let dense = |this: &mut Self, mask: Option<Value>| match elements {
+            -1 => {
+                let start = this.build.offset_by(start, stride * i64::from(width - 1));
+                let reverse = |this: &mut Self, vector| this.build.swizzle(vector, (0..width).rev());
+                let (mask, stored) = (
+                    mask.map(|mask| reverse(this, mask)),
+                    transfer.stored.as_ref().map(|stored| [reverse(this, stored[0])]),
+                );
+                this.dense(start, ty, 1, access, mask, stored.as_ref().map(|it| &it[..]))
+                    .into_iter()
+                    .map(|vector| reverse(this, vector))
+                    .collect()
+            }
+            // Lanes overlap, so each element has a load of its own.
+            _ if elements < ty.lanes().into() => (0..ty.lanes())
+                .flat_map(|element| {
+                    let start = this.build.offset_by(start, (element * size).into());
+                    this.dense(start, ty.element(), elements as u32, access, mask, None)
+                })
+                .collect(),
+            _ => this.dense(start, ty, elements as u32, access, mask, transfer.stored.as_deref()),
+        };
+
+        let abilities = self.vectorizer.abilities;
+        let has_mask = ty.bits() >= abilities.masked_bits;
+        match mask {
+            Some(mask) if !has_mask || elements > 1 || (transfer.stored.is_some() && !abilities.cheap_masked_store) => {
+                let all = self.all(mask);
+                self.either_way(all, None, |this, all| match all {
+                    true => dense(this, None),
+                    false if has_mask => dense(this, Some(mask)),
+                    false => this.scattered(transfer),
+                })
+            }
+            _ => dense(self, mask),
+        }
+    }
+
+    pub(super) fn all(&mut self, mask: Value) -> Value {
+        let bits = self.mask_bits(mask);
+        self.build.compare_with(Predicate::Eq, bits, u64::MAX)
+    }
+
+    /// Lanes that lie `stride` elements apart from `start` on.
+    fn dense(
+        &mut self,
+        start: Value,
+        ty: Type,
+        stride: u32,
+        access: Access,
+        mask: Option<Value>,
+        stored: Option<&[Value]>,
+    ) -> Copies {
+        let (build, width, count) = (&mut *self.build, self.tile.width, ty.lanes());
+        let whole = ty.with_lanes(width * stride);
+        let gaps_need_mask =
+            (count < stride && stored.is_some()).then(|| build.constant(Type::BOOL.with_lanes(width), 1));
+        let mask = mask.or(gaps_need_mask).map(|mask| spread_mask(build, mask, stride, count));
+        if let Some(stored) = stored {
+            let args: Args = [start, interleave(build, stored, stride)].into_iter().chain(mask).collect();
+            build.push(Op::Store(access), Type::VOID, &args);
+            return Copies::new();
+        }
+        if mask.is_some() || count == stride {
+            let args: Args = [start].into_iter().chain(mask).collect();
+            let memory = build.push(Op::Load(access), whole, &args);
+            return deinterleave(build, memory, stride, count);
+        }
+        // The gap after the last lane may lie outside the buffer, so the upper half is read from that much earlier.
+        let (half, gap) = (width * stride / 2, stride - count);
+        let upper = build.offset_by(start, ((half - gap) * ty.element().bytes()).into());
+        let [lower, upper] = [start, upper].map(|address| build.load(ty.with_lanes(half), address, access));
+        let place = |lane: u32, element: u32| lane * stride + element + if lane < width / 2 { 0 } else { gap };
+        (0..count).map(|element| build.shuffle(lower, upper, (0..width).map(|lane| place(lane, element)))).collect()
+    }
+
+    fn scattered(&mut self, transfer: &Transfer) -> Copies {
+        let (Transfer { address, part, ty, access, mask, .. }, abilities) =
+            (transfer.clone(), self.vectorizer.abilities);
+        let (width, is_able) =
+            (self.tile.width, if transfer.stored.is_some() { abilities.scatter } else { abilities.gather });
+        let has_constant_steps = self.shapes[address].exact_stride().is_some() && mask.is_none();
+        if is_able && width > 1 && !ty.is_vector() && ty.bits() >= 32 && !has_constant_steps {
+            let addresses = self.vector(address, part);
+            let args: Args =
+                [addresses].into_iter().chain(transfer.stored.iter().flatten().copied()).chain(mask).collect();
+            if transfer.stored.is_some() {
+                self.build.push(Op::Store(access), Type::VOID, &args);
+                return Copies::new();
+            }
+            return Copies::from_elem(self.build.push(Op::Load(access), ty.with_lanes(width), &args), 1);
+        }
+
+        let (addresses, count) = (self.lane_addresses(address, part, mask), ty.lanes());
+        let build = &mut *self.build;
+        match &transfer.stored {
+            Some(stored) => {
+                let memory = if width == 1 { stored[0] } else { interleave(build, stored, count) };
+                for (address, lane) in addresses.into_iter().zip(0..) {
+                    let own = build.swizzle(memory, lane * count..(lane + 1) * count);
+                    build.store(address, own, access);
+                }
+                Copies::new()
+            }
+            None => {
+                let lanes: Vec<_> = addresses.into_iter().map(|address| build.load(ty, address, access)).collect();
+                if width == 1 || count == 1 {
+                    return Copies::from_elem(build.build(&lanes), 1);
+                }
+                let stride = count.next_power_of_two();
+                let lanes: Vec<_> = lanes.into_iter().map(|lane| build.swizzle(lane, 0..stride)).collect();
+                let memory = build.concatenate(&lanes);
+                deinterleave(build, memory, stride, count)
+            }
+        }
+    }
+
+    /// An address for each lane of a part, which is safe to use even if the lane is inactive.
+    pub(super) fn lane_addresses(&mut self, address: Value, part: Part, mask: Option<Value>) -> Vec<Value> {
+        let width = self.tile.width;
+        if mask.is_none() && self.shapes[address].exact_stride().is_some() {
+            return (0..width).map(|lane| self.linear_lane(address, part.row, part.index * width + lane)).collect();
+        }
+        let addresses = self.vector(address, part);
+        let addresses = self.or_spare(addresses, mask);
+        (0..width).map(|lane| lane_address(self.build, addresses, lane)).collect()
+    }
+}
+
+/// Takes a lane of the offsets, which are often half as wide as the addresses.
+fn lane_address(build: &mut Builder, addresses: Value, lane: u32) -> Value {
+    match (&build.function[addresses].op, &build.function[addresses].args[..]) {
+        (Op::Offset, &[base, offsets]) if build.ty(addresses).is_vector() => {
+            let (base, offset) = (lane_address(build, base, lane), build.extract(offsets, lane));
+            build.offset(base, offset)
+        }
+        _ => build.extract(addresses, lane),
+    }
+}

@@ -1,0 +1,24 @@
+//! `cruller-compiler`: answers the driver's requests, from standard input to standard output, until the input ends.
+
+mod observer;
+mod pipeline;
+
+use cruller_format::protocol::{receive, send};
+use std::io::{IsTerminal, stdin, stdout};
+
+/// Clang and LLVM recurse as deep as the program nests.
+const STACK_BYTES: usize = 256 << 20;
+
+fn main() -> std::io::Result<()> {
+    if stdin().is_terminal() {
+        eprintln!("cruller-compiler is started by the driver. To compile a file, use `cruller compile`.");
+        std::process::exit(2);
+    }
+    let serve = || {
+        while let Ok(request) = receive(stdin().lock()) {
+            send(stdout().lock(), &pipeline::answer(&request))?;
+        }
+        Ok(())
+    };
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?.join().unwrap_or_else(|_| std::process::exit(101))
+}
