@@ -12,8 +12,10 @@ pub const MAX_GROUP_SIZE: u64 = 4096;
 
 /// The extensions and the OpenCL C features. The device's other queries and the compiler both go by this list.
 const EXTENSIONS: &[&str] = &[
+    "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
     "cl_khr_create_command_queue",
+    "cl_khr_depth_images",
     "cl_khr_device_uuid",
     "cl_khr_extended_bit_ops",
     "cl_khr_extended_versioning",
@@ -22,22 +24,26 @@ const EXTENSIONS: &[&str] = &[
     "cl_khr_global_int32_base_atomics",
     "cl_khr_global_int32_extended_atomics",
     "cl_khr_icd",
+    "cl_khr_image2d_from_buffer",
     "cl_khr_int64_base_atomics",
     "cl_khr_int64_extended_atomics",
     "cl_khr_integer_dot_product",
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
     "cl_khr_suggested_local_work_size",
+    "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
+    "__opencl_c_images",
     "__opencl_c_int64",
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
 ];
 
 const IMAGE_LIMITS: ImageLimits = ImageLimits {

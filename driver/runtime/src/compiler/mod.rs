@@ -63,5 +63,9 @@ fn dependencies(reply: &Reply) -> Option<&[Dependency]> {
 }
 
 fn is_unchanged(file: &Dependency) -> bool {
-    fs::read(OsStr::from_bytes(&file.path)).ok().map(|contents| blake3::hash(&contents).into()) == file.hash
+    let path = OsStr::from_bytes(&file.path);
+    match file.hash {
+        Some(hash) => fs::read(path).is_ok_and(|contents| blake3::hash(&contents) == hash),
+        None => fs::metadata(path).is_err(),
+    }
 }
