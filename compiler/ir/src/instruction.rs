@@ -13,7 +13,7 @@ pub struct Instruction {
     pub op: Op,
     pub ty: Type,
     pub args: Args,
-    /// Of an add, subtract, multiply or left shift: the program promises that the signed result fits.
+    /// Of an add, subtract, multiply, left shift or truncation: the program promises that the signed result fits.
     pub no_signed_wrap: bool,
     /// The source line, or 0.
     pub line: u32,

@@ -103,7 +103,10 @@ impl Verifier<'_> {
         let Instruction { op, ty, args, no_signed_wrap, .. } = instruction;
         require(!op.is_constant() && *op != Op::Param, "it may not stand in a block's body")?;
         require(*ty == Type::VOID || is_value_type(*ty), "its type is not valid")?;
-        require(!no_signed_wrap || matches!(op, Op::Binary(Add | Sub | Mul | Shl)), "it cannot be nsw")?;
+        require(
+            !no_signed_wrap || matches!(op, Op::Binary(Add | Sub | Mul | Shl) | Op::Cast(CastOp::Trunc)),
+            "it cannot be nsw",
+        )?;
         let operands = self.operands(args, block)?;
         if self.is_well_typed(op, *ty, &operands) {
             return Ok(());
