@@ -1,5 +1,6 @@
 //! A kernel's native code, and the launches that a variant of it is made for.
 
+use crate::probes::Probes;
 use serde::{Deserialize, Serialize};
 
 /// Buffers, images and global ids stay below this in a launch that is [`Specialization::small`].
@@ -48,6 +49,8 @@ pub struct KernelCode {
     pub worth_fixing: Vec<u32>,
     /// What compiling this took, from which the driver judges whether another variant would pay.
     pub compile_micros: u64,
+    /// Present under [`crate::target::Target::profile`], if the program was compiled from source under it too.
+    pub probes: Option<Probes>,
 }
 
 impl KernelCode {

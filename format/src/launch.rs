@@ -35,6 +35,8 @@ pub struct Work {
     pub scratch_bytes: u64,
     /// The address of this thread's [`PrintfBuffer`], if the kernel prints.
     pub printf: u64,
+    /// The address of this thread's block for [`crate::code::KernelCode::probes`], if the code has any.
+    pub probes: u64,
 }
 
 /// Where a thread's printf records go. A kernel writes a record at `cursor` and advances it. If the record

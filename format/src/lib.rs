@@ -4,6 +4,7 @@ pub mod binary;
 pub mod code;
 pub mod launch;
 pub mod printf;
+pub mod probes;
 pub mod program;
 pub mod protocol;
 pub mod target;

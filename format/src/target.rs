@@ -11,6 +11,18 @@ pub struct Target {
     pub extensions: Vec<String>,
     /// The words of `CRULLER_DEBUG`, which ask for dumps and force rare paths.
     pub debug: Vec<String>,
+    /// Whether programs keep their source lines, and kernels get [`crate::probes::Probes`].
+    pub profile: bool,
+    pub slots: Slots,
+}
+
+/// How many of each a kernel may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Slots {
+    pub read_images: u32,
+    /// Those that are also read among them.
+    pub write_images: u32,
+    pub samplers: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -113,7 +113,10 @@ fn candidates(module: &Module, inputs: &Inputs, setting: Setting) -> Vec<(u32, [
     let widest = match forced::<u32>(setting, "lanes") {
         _ if must_be_scalar => 1,
         Some(width) => {
-            return dimensions.into_iter().map(|lanes| (width.clamp(1, 32).next_power_of_two(), order(lanes))).collect();
+            return dimensions
+                .into_iter()
+                .map(|lanes| (width.clamp(1, 32).next_power_of_two(), order(lanes)))
+                .collect();
         }
         None if setting.known.is_none() && size > HASTY_SIZE => 1,
         None => setting.level().vector_bytes() / 4,

@@ -1,6 +1,6 @@
 //! What this machine's processor is, and all that the device advertises.
 
-use cruller_format::target::{Machine, Target, X86Level};
+use cruller_format::target::{Machine, Slots, Target, X86Level};
 use cruller_runtime::device::{ImageLimits, Properties};
 use cruller_runtime::os::{self, CACHE_SIZE, THREADS};
 use cruller_runtime::settings;
@@ -59,7 +59,10 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
 pub fn properties() -> Properties {
     let extensions = EXTENSIONS.iter().map(|&name| name.into()).collect();
     let debug = settings::DEBUG.clone();
-    let mut target = Target { machine: Machine::X86(X86Level::Sse2), opencl_version: 300, extensions, debug };
+    let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
+    let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };
+    let machine = Machine::X86(X86Level::Sse2);
+    let mut target = Target { machine, opencl_version: 300, extensions, debug, profile: false, slots };
     let ceiling = match target.debug_value("isa") {
         Some("sse2") => X86Level::Sse2,
         Some("avx2") => X86Level::Avx2,
