@@ -96,6 +96,12 @@ impl Product {
         })
     }
 
+    /// `None` unless this is an executable.
+    fn load(&self, device: &'static RootDevice) -> Result<Option<Arc<Loaded>>> {
+        let Some(executable) = self.executable.clone() else { return Ok(None) };
+        Ok(Some(Arc::new(Loaded { device, kernels: device.load(&executable)?, executable })))
+    }
+
     fn module(&self) -> ByteBuf {
         ByteBuf::from(&*self.portable.module)
     }
@@ -132,13 +138,12 @@ impl Step<'_> {
     }
 
     fn load(&mut self, product: &Product) -> Result<Option<Arc<Loaded>>> {
-        let Some(executable) = product.executable.clone() else { return Ok(None) };
-        let kernels = self.device.load(&executable).map_err(|error| self.recode(error))?;
+        let loaded = product.load(self.device).map_err(|error| self.recode(error))?;
         // A lone kernel is sure to be wanted.
-        if let [kernel] = &kernels[..] {
+        if let Some([kernel]) = loaded.as_ref().map(|loaded| &loaded.kernels[..]) {
             kernel.warm_up().map_err(|error| self.recode(error))?;
         }
-        Ok(Some(Arc::new(Loaded { device: self.device, executable, kernels })))
+        Ok(loaded)
     }
 
     /// Logs an error that is no diagnostic, and gives it this call's code.
@@ -157,7 +162,9 @@ impl Program {
     pub fn new(context: Arc<Context>, devices: Vec<&'static RootDevice>, origin: Origin) -> Arc<Self> {
         let build = |index| {
             let product = if let Origin::Binaries(products) = &origin { products.get(index).cloned() } else { None };
-            Build { status: CL_BUILD_NONE, options: Vec::new(), log: String::new(), product, loaded: None }
+            // Other drivers let applications use an executable's binary without a build. A build reports any error.
+            let loaded = product.as_ref().and_then(|product: &Arc<Product>| product.load(devices[index]).ok()?);
+            Build { status: CL_BUILD_NONE, options: Vec::new(), log: String::new(), product, loaded }
         };
         let state = Lock::new(State { builds: (0..devices.len()).map(build).collect(), kernels: 0 });
         Arc::new(Self { header: Header::default(), context, devices, origin, state })
