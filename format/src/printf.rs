@@ -2,7 +2,7 @@
 //!
 //! A call leaves a record of `u64`s in a [`crate::launch::PrintfBuffer`]: the format's index in
 //! [`crate::program::ProgramInfo::printf_formats`], then a word for each scalar or vector element, in order.
-//! An integer is zero-extended, and the driver narrows it to the conversion's [`Length`]. A floating value is the
+//! An integer is extended, and the driver narrows it to the conversion's [`Length`]. A floating value is the
 //! bits of an `f64`, `%s` an index into [`crate::program::ProgramInfo::printf_strings`], and `%p` the address.
 
 use serde::{Deserialize, Serialize};

@@ -100,6 +100,14 @@ impl Context {
         Attribute(unsafe { LLVMCreateConstantRangeAttribute(self.raw, attribute_kind("range"), bits, &0, &end) })
     }
 
+    /// Says that a function returns, and has an effect, but on no memory that the module can reach.
+    pub fn mark_unseen_effect(&self, function: Value) {
+        const INACCESSIBLE_READ_WRITE: u64 = 0b11 << 2;
+        for (name, number) in [("memory", INACCESSIBLE_READ_WRITE), ("nounwind", 0), ("willreturn", 0)] {
+            function.add_attribute(Place::Function, self.attribute(name, number));
+        }
+    }
+
     pub(crate) fn check(&self, failed: LLVMBool) -> Result<(), String> {
         let errors = self.errors.take();
         if failed == 0 && errors.is_empty() { Ok(()) } else { Err(errors) }

@@ -1,8 +1,10 @@
 // What LLVM's C interface lacks: clang itself, and a few things about passes and machines.
 
+#include <clang/AST/Expr.h>
 #include <clang/Basic/DiagnosticOptions.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
 #include <llvm-c/Core.h>
@@ -55,6 +57,38 @@ struct WatchedFiles : vfs::ProxyFileSystem {
     }
 };
 
+// Clang emits no variable for a constant sampler, yet loads from one where the sampler is not itself an argument,
+// as in `c ? a : b`. This puts each one's initialiser in its place first.
+struct InlineSamplers : clang::ASTConsumer {
+    static void visit(clang::Stmt *parent) {
+        for (clang::Stmt *&child : parent->children()) {
+            auto *cast = dyn_cast_or_null<clang::ImplicitCastExpr>(child);
+            auto *name = cast && cast->getType()->isSamplerT() ? cast->getReferencedDeclOfCallee() : nullptr;
+            auto *variable = dyn_cast_or_null<clang::VarDecl>(name);
+            if (variable && variable->hasGlobalStorage() && variable->hasInit())
+                child = variable->getInit();
+            else if (child)
+                visit(child);
+        }
+    }
+    bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+        for (clang::Decl *declaration : group)
+            if (clang::Stmt *body = declaration->getBody())
+                visit(body);
+        return true;
+    }
+};
+
+struct EmitModule : clang::EmitLLVMOnlyAction {
+    using EmitLLVMOnlyAction::EmitLLVMOnlyAction;
+    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang, StringRef file) override {
+        std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+        consumers.push_back(std::make_unique<InlineSamplers>());
+        consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(clang, file));
+        return consumers.back() ? std::make_unique<clang::MultiplexConsumer>(std::move(consumers)) : nullptr;
+    }
+};
+
 } // namespace
 
 extern "C" LLVMModuleRef cruller_clang(LLVMContextRef context, const char *const *args, size_t arg_count,
@@ -79,7 +113,7 @@ extern "C" LLVMModuleRef cruller_clang(LLVMContextRef context, const char *const
             clang.setVirtualFileSystem(overlay);
             clang.setVerboseOutputStream(stream);
             clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
-            clang::EmitLLVMOnlyAction action(unwrap(context));
+            EmitModule action(unwrap(context));
             if (clang.ExecuteAction(action))
                 module = action.takeModule();
             compilation->saw_date_or_time = clang.hasPreprocessor() && clang.getPreprocessor().SawDateOrTime();

@@ -35,6 +35,12 @@ impl Type {
         Type(unsafe { LLVMFunctionType(self.0, list(params), params.len() as u32, 0) })
     }
 
+    /// The type of a function that returns this type, and takes any arguments.
+    pub fn variadic_function(self) -> Type {
+        // SAFETY: the list is empty.
+        Type(unsafe { LLVMFunctionType(self.0, std::ptr::null_mut(), 0, 1) })
+    }
+
     /// The name of a target's opaque type, such as `spirv.Image`.
     pub fn opaque_name(self) -> Option<String> {
         // SAFETY: the kind is checked, and the name is a C string.

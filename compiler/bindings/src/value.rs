@@ -92,6 +92,8 @@ impl Value {
         fn is_read_only() -> bool = LLVMIsGlobalConstant;
         fn set_read_only(on: bool) = LLVMSetGlobalConstant;
         fn set_externally_initialized(on: bool) = LLVMSetExternallyInitialized;
+        /// Forbids merging a global with one that has the same contents.
+        fn keep_address() = LLVMSetUnnamedAddress[llvm_sys::LLVMUnnamedAddr::LLVMNoUnnamedAddr];
         fn next_global() -> Option<Value> = LLVMGetNextGlobal;
 
         fn next_function() -> Option<Value> = LLVMGetNextFunction;

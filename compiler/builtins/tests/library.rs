@@ -18,19 +18,12 @@ const FEATURES: &str = "cl_khr_fp16 cl_khr_fp64 __opencl_c_fp64 __opencl_c_int64
     __opencl_c_ext_fp64_global_atomic_add __opencl_c_ext_fp64_local_atomic_add \
     __opencl_c_ext_fp64_global_atomic_min_max __opencl_c_ext_fp64_local_atomic_min_max \
     __opencl_c_images __opencl_c_read_write_images __opencl_c_3d_image_writes cl_khr_3d_image_writes \
-    cl_khr_depth_images";
+    cl_khr_depth_images __opencl_c_subgroups __opencl_c_work_group_collective_functions cl_khr_subgroup_ballot \
+    cl_khr_subgroup_clustered_reduce cl_khr_subgroup_extended_types cl_khr_subgroup_non_uniform_arithmetic \
+    cl_khr_subgroup_non_uniform_vote cl_khr_subgroup_rotate cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative";
 
-/// The compiler lowers these itself, but for the private atomics, which the header declares by mistake.
-const NOT_IN_THE_LIBRARY: [&str; 8] = [
-    "__private atomic_",
-    "printf",
-    "work_group_all",
-    "work_group_any",
-    "work_group_broadcast",
-    "work_group_reduce",
-    "work_group_scan",
-    "sub_group",
-];
+/// The header declares private atomics by mistake, and the front end lowers printf itself.
+const NOT_IN_THE_LIBRARY: [&str; 2] = ["__private atomic_", "printf"];
 
 const INTRINSICS: &str = "fma fmuladd sqrt fabs copysign floor ceil trunc rint roundeven minnum maxnum smin smax umin \
     umax abs ctpop ctlz cttz fshl fshr bswap bitreverse sadd.sat uadd.sat ssub.sat usub.sat fptosi.sat fptoui.sat \

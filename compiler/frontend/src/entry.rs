@@ -3,7 +3,7 @@
 use crate::data::ProgramLayout;
 use crate::kernel_info::{self, by_value_type, is_kernel};
 use crate::library::MAKE_SAMPLER;
-use crate::{number_of, space_of};
+use crate::{number_of, printf, space_of};
 use cruller_bindings::{Builder, Context, Linkage, Module, Place, Value};
 use cruller_format::code::Specialization;
 use cruller_format::program::{ArgKind, KernelInfo};
@@ -31,6 +31,7 @@ pub fn extract<'c>(
         variable.set_name(&format!("{DATA_PREFIX}{offset}"));
         variable.set_externally_initialized(!variable.is_read_only());
     }
+    let strings = printf::Strings::new(&program);
     // Linking then reads only what this kernel needs.
     for other in program.functions().filter(|&function| is_kernel(function) && function.name() != name) {
         other.set_linkage(Linkage::LLVMInternalLinkage);
@@ -49,6 +50,7 @@ pub fn extract<'c>(
         variable.set_linkage(Linkage::LLVMExternalLinkage);
         variable.set_externally_initialized(true);
     }
+    printf::lower(&module, &strings);
     kernel.set_convention(FUNCTION_CONVENTION);
     kernel.add_attribute(Place::Function, context.attribute("alwaysinline", 0));
     kernel.remove_attribute(Place::Function, "noinline");

@@ -4,6 +4,8 @@
 //! program binary, so later releases must be able to import it.
 
 mod call_graph;
+mod choices;
+mod collectives;
 mod data;
 mod entry;
 mod import;
@@ -12,6 +14,8 @@ mod library;
 mod link;
 mod optimize;
 mod options;
+mod printf;
+mod slots;
 mod source;
 
 use cruller_bindings::Context;
@@ -55,7 +59,9 @@ pub fn import_kernel(
     let context = Context::default();
     let (module, info) = entry::extract(&context, bitcode, name, specialization)?;
     observe("extract", &module);
+    slots::branch_over_samplers(&module);
     library::link_builtins(&module)?;
+    collectives::fix_sub_group_size(&module, info.sub_group_size);
     observe("link_builtins", &module);
     optimize::optimize(&module, target, &info, specialization)?;
     observe("optimize", &module);

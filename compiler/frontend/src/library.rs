@@ -1,6 +1,7 @@
 //! Links the built-in functions that a kernel calls.
 
 use crate::call_graph::source_name;
+use crate::printf::PRINTF;
 use cruller_bindings::{Module, Value};
 use cruller_builtins::bitcode_for;
 
@@ -10,7 +11,7 @@ pub const MAKE_SAMPLER: &str = "__translate_sampler_initializer";
 /// Whether a function that the program only declares has a meaning all the same.
 pub fn provides(function: Value) -> bool {
     let name = function.name();
-    name.starts_with("llvm.") || name == MAKE_SAMPLER || bitcode_for(&name).is_some()
+    name.starts_with("llvm.") || name == MAKE_SAMPLER || name == PRINTF || bitcode_for(&name).is_some()
 }
 
 /// The name of one of the compiler's primitives, without its prefix.

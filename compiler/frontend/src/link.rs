@@ -4,9 +4,10 @@ use crate::call_graph::{callees_first, source_name};
 use crate::data::{self, ProgramLayout};
 use crate::kernel_info::{self, FLUSH_DENORMALS, is_kernel};
 use crate::options::LinkOptions;
-use crate::{Error, library};
+use crate::{Error, collectives, library, printf, slots};
 use cruller_bindings::{Context, Linkage, Module, Place};
 use cruller_format::program::ProgramInfo;
+use cruller_format::target::Target;
 
 pub struct Linked {
     pub bitcode: Vec<u8>,
@@ -14,7 +15,7 @@ pub struct Linked {
     pub info: Option<ProgramInfo>,
 }
 
-pub fn link(modules: &[&[u8]], options: &[u8]) -> Result<Linked, Error> {
+pub fn link(modules: &[&[u8]], options: &[u8], target: &Target, log: &mut String) -> Result<Linked, Error> {
     let options = LinkOptions::parse(options)?;
     let context = Context::default();
     let linked = Module::new(&context);
@@ -29,7 +30,7 @@ pub fn link(modules: &[&[u8]], options: &[u8]) -> Result<Linked, Error> {
     if options.flush_denormals {
         allow_flushing(&linked);
     }
-    finish(&linked, !options.library)
+    finish(&linked, !options.library, target, log)
 }
 
 pub(crate) fn allow_flushing(module: &Module) {
@@ -38,13 +39,13 @@ pub(crate) fn allow_flushing(module: &Module) {
     }
 }
 
-pub(crate) fn finish(module: &Module, executable: bool) -> Result<Linked, Error> {
-    let info = executable.then(|| make_executable(module)).transpose()?;
+pub(crate) fn finish(module: &Module, executable: bool, target: &Target, log: &mut String) -> Result<Linked, Error> {
+    let info = executable.then(|| make_executable(module, target, log)).transpose()?;
     Ok(Linked { bitcode: module.bitcode(), info })
 }
 
 /// Drops what no kernel needs. Variables in the global address space stay, as their total size is reported.
-fn make_executable(module: &Module) -> Result<ProgramInfo, String> {
+fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result<ProgramInfo, String> {
     let functions = module.functions().filter(|&function| !is_kernel(function));
     let constants = module.globals().filter(|global| global.is_read_only());
     for symbol in functions.chain(constants).filter(|symbol| !symbol.is_declaration()) {
@@ -63,13 +64,17 @@ fn make_executable(module: &Module) -> Result<ProgramInfo, String> {
     let kernels = module.functions().filter(|&function| is_kernel(function)).map(|kernel| {
         let reached = callees_first([kernel])?;
         let mut info = kernel_info::describe(module, kernel)?;
-        info.local_size = data::lay_out_locals(module, &reached).1;
+        info.local_size = collectives::local_size(data::lay_out_locals(module, &reached).1, &reached);
+        info.prints = reached.iter().any(|function| function.name() == printf::PRINTF);
+        slots::check(module, &info, &reached, target.slots)?;
         info.private_size = data::private_size(module, &reached);
         Ok(info)
     });
-    Ok(ProgramInfo {
+    let mut info = ProgramInfo {
         kernels: kernels.collect::<Result<_, String>>()?,
         data: ProgramLayout::new(module).data(module)?,
         ..ProgramInfo::default()
-    })
+    };
+    printf::describe(module, &mut info, log);
+    Ok(info)
 }

@@ -46,13 +46,22 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
 
     let context = Context::default();
     let mut seen = BTreeMap::new();
-    let outcome = clang::compile(&context, &clang_args(&options, target), &files, &mut |path| {
+    let mut watch = |path: &[u8]| {
         let file = Path::new(OsStr::from_bytes(path));
         if !file.starts_with("/.cruller") && !file.is_dir() {
             seen.entry(path.to_vec())
                 .or_insert_with(|| std::fs::read(file).ok().map(|text| *blake3::hash(&text).as_bytes()));
         }
-    });
+    };
+    let mut args = clang_args(&options, target);
+    let mut outcome = clang::compile(&context, &args, &files, &mut watch);
+    // Few programs call these, so only those that do read their declarations.
+    if outcome.log.contains("'intel_sub_group_") && target.extensions.iter().any(|name| name == "cl_intel_subgroups") {
+        let header = place(SYSTEM_FOLDER, b"intel_subgroups.h");
+        args.extend([c"-include".into(), CString::new(header.clone()).expect("the path has no NUL")]);
+        files.push((header, include_bytes!("intel_subgroups.h")));
+        outcome = clang::compile(&context, &args, &files, &mut watch);
+    }
     *log += &outcome.log.replace(PROGRAM_FOLDER, "").replace(SYSTEM_FOLDER, "");
     let failure = if outcome.bad_arguments { Failure::Options } else { Failure::Program };
     let module = outcome.module.ok_or(Error { failure, message: String::new() })?;
@@ -66,7 +75,16 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
         allow_flushing(&module);
     }
     let dependencies = seen.into_iter().map(|(path, hash)| Dependency { path: path.into(), hash }).collect();
-    Ok((finish(&module, source.link)?, (!outcome.saw_date_or_time).then_some(dependencies)))
+    let mut warnings = String::new();
+    let linked = finish(&module, source.link, target, &mut warnings)?;
+    let has_option = |name: &str| options.clang.iter().any(|option| option == name.as_bytes());
+    if !warnings.is_empty() && !has_option("-w") {
+        *log += &warnings;
+        if has_option("-Werror") {
+            return Err("-Werror makes these warnings errors".to_string().into());
+        }
+    }
+    Ok((linked, (!outcome.saw_date_or_time).then_some(dependencies)))
 }
 
 fn clang_args(options: &CompileOptions, target: &Target) -> Vec<CString> {

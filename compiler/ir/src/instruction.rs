@@ -15,7 +15,7 @@ pub struct Instruction {
     pub args: Args,
     /// Of an add, subtract, multiply, left shift or truncation: the program promises that the signed result fits.
     pub no_signed_wrap: bool,
-    /// The source line, or 0.
+    /// The source line, by its place from 1 in the profiler's list of lines, or 0.
     pub line: u32,
 }
 
@@ -80,14 +80,30 @@ pub enum Op {
     SubGroupShuffle,
     /// `condition`: an `i32` with a bit for each active work-item of the sub-group in which it holds.
     Ballot,
+    /// Waits for the whole sub-group.
+    SubGroupBarrier,
     /// Appends a record of `i64` words to the printf buffer, and gives printf's `i32` result.
     Printf,
+    /// Reads the device's clock, an `i64` that never goes back, once all earlier instructions are done.
+    Clock,
+    /// `amount`: adds an unsigned integer to one of the profiler's counters. A work-item adds an `i1`.
+    Count(Counter),
 
     Call(Func),
+    /// `address, arguments...`: calls a C function of the host that returns nothing.
+    CallHost,
     /// Reads a variable. Passes use variables to change control flow, and then promote them to SSA values.
     Get(Variable),
     /// `value`: writes a variable.
     Set(Variable),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Counter {
+    /// Of an edge in the source's flow of control.
+    Flow(u32),
+    /// Of the instruction's line.
+    Line(LineCounter),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -239,6 +255,8 @@ named! {
         ProgramData,
     }
 
+    pub enum LineCounter { Lanes, ActiveLanes, Gathers, Scatters }
+
     pub enum Collective {
         Reduce,
         /// Reductions within aligned runs of 2, 4, 8 or 16 work-items.
@@ -331,7 +349,8 @@ impl Op {
         use Op::*;
         match self {
             Load(access) => access.volatile,
-            _ => matches!(self, Store(_) | Atomic(_) | Fence | Barrier | Printf | Call(_) | Set(_)),
+            Store(_) | Atomic(_) | Fence | Barrier | SubGroupBarrier | Printf | Clock | Count(_) => true,
+            _ => matches!(self, Call(_) | CallHost | Set(_)),
         }
     }
 
@@ -339,6 +358,7 @@ impl Op {
     pub fn is_sub_group(&self) -> bool {
         use self::Query::{SubGroupId, SubGroupLocalId};
         use Op::*;
-        matches!(self, Collective(..) | SubGroupShuffle | Ballot | Op::Query(SubGroupLocalId | SubGroupId, _))
+        matches!(self, Collective(..) | SubGroupShuffle | Ballot | SubGroupBarrier)
+            || matches!(self, Op::Query(SubGroupLocalId | SubGroupId, _))
     }
 }

@@ -46,7 +46,9 @@ fn plain_op(name: &str) -> Option<Op> {
         .or(name.parse().map(Cast));
     let others =
         [Select, Build, Splat, Extract, Insert, Permute, Offset, Fence, Barrier, SubGroupShuffle, Ballot, Printf];
-    named.ok().or_else(|| others.into_iter().find(|op| op.to_string() == name))
+    named
+        .ok()
+        .or_else(|| others.into_iter().chain([SubGroupBarrier, Clock, CallHost]).find(|op| op.to_string() == name))
 }
 
 fn detailed_op(name: &str, detail: &str) -> Option<Op> {
@@ -63,6 +65,7 @@ fn detailed_op(name: &str, detail: &str) -> Option<Op> {
         "load" => access().map(Op::Load),
         "store" => access().map(Op::Store),
         "atomic" => detail.parse().ok().map(Op::Atomic),
+        "count" => detail.parse().map(Counter::Flow).or(detail.parse().map(Counter::Line)).ok().map(Op::Count),
         "call" => entity("f", detail).map(Op::Call),
         "get" => entity("var", detail).map(Op::Get),
         "set" => entity("var", detail).map(Op::Set),

@@ -154,7 +154,10 @@ impl Verifier<'_> {
                 ty == Type::VOID && accesses(*access, address, value, mask)
             }
             (Op::Atomic(op), &[address, ref rest @ ..]) => is_address(address) && atomic_takes(*op, ty, rest),
-            (Op::Fence | Op::Barrier, []) => ty == Type::VOID,
+            (Op::Fence | Op::Barrier | Op::SubGroupBarrier, []) => ty == Type::VOID,
+            (Op::Clock, []) => ty == Type::I64,
+            (Op::Count(_), &[amount]) => ty == Type::VOID && is_index(amount),
+            (Op::CallHost, &[address, ..]) => ty == Type::VOID && is_address(address),
             (Op::Query(_, dimension), []) => ty == Type::I64 && *dimension < 3,
             (Op::Collective(_, op), &[value]) => value == ty && binary_takes(*op, ty),
             (Op::SubGroupShuffle, &[value, index]) => value == ty && is_index(index),

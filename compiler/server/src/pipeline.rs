@@ -31,7 +31,7 @@ fn run(Request { target, job }: &Request, log: &mut String) -> Result<Output, Er
         }
         Job::Link { modules, options } => {
             let modules: Vec<_> = modules.iter().map(|module| &module[..]).collect();
-            (cruller_frontend::link(&modules, options)?, Some(Vec::new()))
+            (cruller_frontend::link(&modules, options, target, log)?, Some(Vec::new()))
         }
         Job::Kernel { module, name, specialization, emit } => {
             return kernel(module, name, target, specialization.as_ref(), *emit, &mut observer);

@@ -2,6 +2,7 @@
 
 use super::memory::Filling;
 use super::{Importer, Leaves, import_type, unsupported};
+use crate::collectives;
 use crate::kernel_info::by_value_type;
 use crate::library::{MAKE_SAMPLER, primitive};
 use crate::optimize::launch::LOW_SUFFIX;
@@ -62,6 +63,18 @@ impl Importer<'_, '_> {
         }
         let (op, args) = match name {
             "barrier" => (Op::Barrier, &[][..]),
+            "sub_group_barrier" => (Op::SubGroupBarrier, args),
+            "sub_group_shuffle" => (Op::SubGroupShuffle, args),
+            "ballot" => (Op::Ballot, args),
+            "printf" => (Op::Printf, args),
+            "clock" => (Op::Clock, args),
+            "collective_memory" => {
+                let start = build.push(Op::Area(Area::Local), ty, &[]);
+                return Some(build.offset_by(start, collectives::memory_start(self.symbols.locals_size) as i64));
+            }
+            _ if let Some((kind, op)) = name.strip_prefix("collective_").and_then(|rest| rest.split_once('_')) => {
+                (Op::Collective(kind.parse().ok()?, op.parse().ok()?), args)
+            }
             "rsqrt" => (Op::Unary(UnaryOp::Rsqrt), args),
             "native_rsqrt" => (Op::Unary(UnaryOp::NativeRsqrt), args),
             "native_recip" => (Op::Unary(UnaryOp::NativeRecip), args),

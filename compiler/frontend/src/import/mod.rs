@@ -21,6 +21,7 @@ struct Symbols<'m> {
     source: &'m llvm::Module<'m>,
     functions: HashMap<llvm::Value, Func>,
     locals: HashMap<llvm::Value, u64>,
+    locals_size: u64,
     tables: HashMap<llvm::Value, Table>,
     module: Module,
 }
@@ -36,10 +37,12 @@ pub fn import(source: &llvm::Module, sub_group_size: u32) -> Result<Module, Stri
     let mut functions = callees_first(source.function(ENTRY))?;
     functions.retain(|function| !function.is_declaration());
     functions.reverse();
+    let (locals, locals_size) = lay_out_locals(source, &functions);
     let mut symbols = Symbols {
         source,
         functions: functions.iter().copied().zip((0..).map(Func::from_u32)).collect(),
-        locals: lay_out_locals(source, &functions).0,
+        locals,
+        locals_size,
         tables: HashMap::new(),
         module: Module { sub_group_size, ..Module::default() },
     };

@@ -163,7 +163,9 @@ impl<'m> Frame<'m> {
                 stored.map_or(Ok(()), |bits| machine.memory.store(address, size, bits))?;
                 lanes.map(|_| found).collect()
             }
-            Op::Fence => Lanes::new(),
+            Op::Fence | Op::Count(_) => Lanes::new(),
+            Op::Clock => one(0),
+            Op::CallHost => return Err("there is no host to call".into()),
             Op::Query(query, dimension) => {
                 let sub_group_size = machine.module.sub_group_size.max(1).into();
                 one(place.query(*query, (*dimension).into(), &machine.launch.range, sub_group_size))
@@ -179,7 +181,7 @@ impl<'m> Frame<'m> {
                 Lanes::new()
             }
             Op::Const(_) | Op::Undef | Op::Param => unreachable!("these stand in no block's body"),
-            Op::Call(_) | Op::Barrier | Op::Collective(..) | Op::SubGroupShuffle | Op::Ballot => {
+            Op::Call(_) | Op::Barrier | Op::Collective(..) | Op::SubGroupShuffle | Op::Ballot | Op::SubGroupBarrier => {
                 unreachable!("these involve more than one frame")
             }
         })
@@ -213,7 +215,7 @@ impl<'m> Item<'m> {
                 continue;
             };
             match frame.function[value].op {
-                Op::Barrier | Op::Collective(..) | Op::SubGroupShuffle | Op::Ballot => break,
+                Op::Barrier | Op::Collective(..) | Op::SubGroupShuffle | Op::Ballot | Op::SubGroupBarrier => break,
                 Op::Call(callee) => {
                     let arguments = frame.get_all(&frame.function[value].args);
                     self.frames.push(Frame::new(machine, callee, &arguments));

@@ -154,6 +154,16 @@ impl Emitter<'_> {
             Op::Atomic(op) => self.atomic(op, instruction.ty, &args),
             Op::Fence => self.build.fence(llvm::Ordering::LLVMAtomicOrderingAcquireRelease, false),
             Op::Call(callee) => self.build.call(self.functions[callee], &args),
+            Op::CallHost => {
+                let params: Vec<_> = args[1..].iter().map(|arg| arg.ty()).collect();
+                self.build.call_pointer(self.context.void().function(&params), args[0], &args[1..])
+            }
+            Op::Clock => {
+                self.build.intrinsic("llvm.x86.sse2.lfence", &[], &[]);
+                let now = self.build.intrinsic("llvm.readcyclecounter", &[], &[]);
+                self.build.intrinsic("llvm.x86.sse2.lfence", &[], &[]);
+                now
+            }
             ref op => unreachable!("{op:?} has been lowered"),
         }
     }

@@ -203,6 +203,13 @@ impl<'a, 'm, 'f> Emitter<'a, 'm, 'f> {
             Op::Printf => self.lane_by_lane(value),
             Op::Call(callee) => self.call(value, callee),
             Op::Collective(..) | Op::SubGroupShuffle | Op::Ballot => self.sub_group(value),
+            // A sub-group runs in step.
+            Op::SubGroupBarrier => {}
+            Op::Clock => {
+                let now = self.build.push(Op::Clock, Type::I64, &[]);
+                let now = self.build.splat(now, self.tile.width);
+                self.define(value, self.all_parts().map(|_| now).collect());
+            }
             Op::Fence => _ = self.build.push(Op::Fence, Type::VOID, &[]),
             Op::Set(variable) => {
                 let shared = self.of_an_active_lane(instruction.args[0], 0..self.tile.rows);

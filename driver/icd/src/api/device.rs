@@ -168,6 +168,11 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => size(about.preferred_group_multiple as usize),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => Info::flag(true),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => uint(max_sub_groups(about) as cl_uint),
+        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR if about.has("cl_khr_kernel_clock") => ulong(
+            CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR,
+        ),
         CL_DEVICE_SUB_GROUP_SIZES_INTEL if about.has("cl_intel_required_subgroup_size") => {
             Info::list(about.sub_group_sizes)
         }
