@@ -8,11 +8,17 @@ use cruller_format::target::X86Level;
 use cruller_ir::*;
 use cruller_passes::analysis::liveness::live_in;
 use cruller_passes::analysis::{Flow, Shape};
-use cruller_passes::vectorize::{Plan, Tile};
+use cruller_passes::vectorize::{Butterfly, Plan, Tile};
 use std::collections::HashSet;
 
-/// The cycles of one call.
-pub type Callees = SecondaryMap<Func, f32>;
+/// What is known beyond the function at hand.
+#[derive(Default)]
+pub struct Estimates {
+    /// The cycles of one call.
+    pub callees: SecondaryMap<Func, f32>,
+    /// Loops that make only a share of the usual number of rounds.
+    pub shares: Vec<(Block, f32)>,
+}
 
 /// How many cycles of work the core looks ahead, to overlap one tile's chain with the next one's.
 const WINDOW: f32 = 40.0;
@@ -24,23 +30,27 @@ pub fn repeats(depth: u32) -> f32 {
     16f32.powi(depth.min(4) as i32)
 }
 
-pub fn of_callees(module: &Module, setting: Setting, width: u32) -> Callees {
-    let mut callees = Callees::new();
+/// A guess for all calls: numbers may well vary, and pointers mostly do not.
+pub fn callee_params(function: &Function) -> Vec<Shape> {
+    let shape = |&param: &Value| if function[param].ty.space().is_some() { Shape::UNIFORM } else { Shape::VARYING };
+    let mut params: Vec<_> = function.params().iter().map(shape).collect();
+    *params.last_mut().expect("the lane's private offset comes last") = Shape::linear(4);
+    params
+}
+
+pub fn of_callees(module: &Module, setting: Setting, width: u32) -> Estimates {
+    let mut estimates = Estimates::default();
     for (id, function) in module.functions.iter().skip(1).rev() {
-        let shape = |&param: &Value| if function[param].ty.space().is_some() { Shape::UNIFORM } else { Shape::VARYING };
-        let mut params: Vec<_> = function.params().iter().map(shape).collect();
-        *params.last_mut().expect("inputs have been lowered") = Shape::linear(4);
         let flow = Flow::new(function);
-        callees[id] =
-            of_plan(&Plan::new(function, &flow, Tile::single(width), &params, None, false), setting, &callees)
-                * width as f32;
+        let plan = Plan::new(function, &flow, Tile::single(width), &callee_params(function), None, false);
+        estimates.callees[id] = of_plan(&plan, setting, &estimates) * width as f32;
     }
-    callees
+    estimates
 }
 
 /// For one work-item.
-pub fn of_plan(plan: &Plan, setting: Setting, callees: &Callees) -> f32 {
-    let model = Model { plan, function: plan.function, setting, callees };
+pub fn of_plan(plan: &Plan, setting: Setting, estimates: &Estimates) -> f32 {
+    let model = Model { plan, function: plan.function, setting, callees: &estimates.callees };
     let (function, flow) = (plan.function, plan.flow);
     let live = (function.values.len() < PRESSURE_LIMIT).then(|| live_in(function, &flow.cfg));
     // The issue cycles of each loop's own blocks; the entry stands for what is in no loop.
@@ -60,13 +70,14 @@ pub fn of_plan(plan: &Plan, setting: Setting, callees: &Callees) -> f32 {
         // Lanes that have left a loop idle until the last one does.
         let leaves = function[block].exit.edges().iter().any(|edge| !flow.loops.stays_inside(block, edge.to));
         if let Some(header) = own.filter(|_| leaves && plan.shapes.is_divergent(block)) {
-            utilisation[header] = 1.0 / (1.0 + 0.12 * (plan.tile.lanes() * plan.tile.rows).ilog2() as f32);
+            utilisation[header] = 1.0 / (1.0 + 0.08 * (plan.tile.lanes() * plan.tile.rows).ilog2() as f32);
         }
     }
     let loops = flow.cfg.order.iter().filter(|&&block| flow.loops.is_header(block)).map(|&header| {
         let runs = repeats(flow.loops.around(header).count() as u32)
             / flow.loops.around(header).map(|it| utilisation[it]).product::<f32>();
-        runs * issue[header].max(share[header] * model.chain(Some(header)))
+        let part = estimates.shares.iter().find(|share| share.0 == header).map_or(1.0, |share| share.1);
+        runs * part * issue[header].max(share[header] * model.chain(Some(header)))
     });
     let straight = issue[Function::ENTRY] + 1.0;
     let straight = straight.max(model.chain(None) * (straight / WINDOW).min(1.0));
@@ -77,7 +88,7 @@ struct Model<'a> {
     plan: &'a Plan<'a>,
     function: &'a Function,
     setting: Setting<'a>,
-    callees: &'a Callees,
+    callees: &'a SecondaryMap<Func, f32>,
 }
 
 impl Model<'_> {
@@ -144,13 +155,14 @@ impl Model<'_> {
                 return rows * if tile.width > 1 { 0.5 * count } else { 0.5 * self.registers(ty, 1) };
             }
             Some(0.0) => 1.5 * count,
+            _ if Butterfly::find(self.function, &self.plan.shapes, address, ty, tile.width).is_some() => 4.0 * count,
             Some(elements) if tile.width == 1 && elements <= count => (whole * ty.bytes() as f32 / 64.0).max(0.5),
             _ if tile.width == 1 => 0.8 * self.registers(ty, 1) + if is_store { 0.7 } else { 0.0 },
             Some(elements) if elements <= count.max(abilities.max_interleave as f32) => {
                 let shuffles = if elements > 1.0 { 0.7 * count * elements.log2().max(elements / count) } else { 0.0 };
                 registers * (whole * elements + shuffles) + if shape.is_likely() { 2.0 } else { 0.0 }
             }
-            _ => tile.width as f32 * if is_store { 2.2 } else { 1.4 } + 2.0 * (count - 1.0) * count.log2(),
+            _ => tile.width as f32 * if is_store { 2.2 } else { 1.4 } + 0.7 * count * count.log2(),
         };
         rows * tile.parts as f32 * each_part
     }

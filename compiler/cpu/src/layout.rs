@@ -191,22 +191,38 @@ fn prepare(module: &Module, width: u32) -> (u32, Module, PrivateLayout) {
     (width, module, private)
 }
 
-fn plan(mut module: Module, frame: Frame) -> Layout {
-    if frame.width > 1 {
-        for (id, function) in &mut module.functions {
-            let mut params = if id == Module::KERNEL {
-                frame.param_shapes(function)
-            } else {
-                vec![Shape::UNIFORM; function.params().len()]
-            };
-            // A callee's numbers may well vary; its pointers mostly do not.
-            for (shape, &param) in params.iter_mut().zip(function.params()).filter(|_| id != Module::KERNEL) {
-                *shape = if function[param].ty.space().is_some() { Shape::UNIFORM } else { Shape::VARYING };
-            }
-            let flow = Flow::new(function);
-            let shapes = Plan::new(function, &flow, Tile::single(frame.width), &params, None, false).shapes;
-            cruller_passes::narrow_addresses(function, &shapes, frame.setting.is_small());
+/// The passes that depend on how lanes lie in memory. Returns the loops that now run less often.
+fn improve_accesses(function: &mut Function, params: &[Shape], frame: Frame) -> Vec<(Block, f32)> {
+    let analyse = |function: &Function| {
+        let flow = Flow::new(function);
+        (Plan::new(function, &flow, Tile::single(frame.width), params, None, false).shapes, flow)
+    };
+    let ((mut shapes, flow), mut shares) = (analyse(function), Vec::new());
+    if frame.setting.is_small() {
+        shares = cruller_passes::opt_unroll_walks(function, &flow, &shapes, frame.width);
+        if !shares.is_empty() {
+            cruller_passes::opt_dead_code(function);
+            cruller_passes::close_loops(function);
+            shapes = analyse(function).0;
         }
+        if cruller_passes::opt_merge_accesses(function, &shapes) {
+            cruller_passes::scalarize(function);
+            cruller_passes::close_loops(function);
+            shapes = analyse(function).0;
+        }
+    }
+    cruller_passes::narrow_addresses(function, &shapes, frame.setting.is_small());
+    shares
+}
+
+fn plan(mut module: Module, frame: Frame) -> Layout {
+    let mut shares = Vec::new();
+    if frame.width > 1 {
+        for function in module.functions.values_mut().skip(1) {
+            improve_accesses(function, &cost::callee_params(function), frame);
+        }
+        let params = frame.param_shapes(module.kernel());
+        shares = improve_accesses(module.kernel_mut(), &params, frame);
     }
     let kernel = module.kernel();
     let state = [Input::StateBase, Input::StateCount, Input::StateIndex].map(|input| frame.inputs.param(kernel, input));
@@ -226,11 +242,11 @@ fn plan(mut module: Module, frame: Frame) -> Layout {
             item_bytes: 0,
         },
     };
-    let callees = cost::of_callees(&module, frame.setting, frame.width);
+    let estimates = cost::Estimates { shares, ..cost::of_callees(&module, frame.setting, frame.width) };
     let mut total = 0.0;
     let regions = regions.into_iter().map(|mut region| {
         cruller_passes::close_loops(&mut region.function);
-        let (planned, cost) = frame.plan_region(region, &callees);
+        let (planned, cost) = frame.plan_region(region, &estimates);
         total += cost * cost::repeats(planned.region.depth);
         planned
     });
@@ -269,11 +285,11 @@ impl Frame<'_> {
         )
     }
 
-    fn plan_region(&self, region: Region, callees: &cost::Callees) -> (PlannedRegion, f32) {
+    fn plan_region(&self, region: Region, estimates: &cost::Estimates) -> (PlannedRegion, f32) {
         let single = Tile::single(self.width);
         let mut planned =
             PlannedRegion { flow: Flow::new(&region.function), region, assumable: SecondaryMap::new(), tile: single };
-        let estimate = |plan: &Plan| cost::of_plan(plan, self.setting, callees);
+        let estimate = |plan: &Plan| cost::of_plan(plan, self.setting, estimates);
         let [lanes, rows, _] = self.extents.map(|extent| extent.typical as f32);
         let leftover_cost = estimate(&self.plan(&planned, single, false));
         let mut best = (f32::INFINITY, single, SecondaryMap::new());

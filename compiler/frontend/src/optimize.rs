@@ -13,6 +13,7 @@ use cruller_format::code::Specialization;
 use cruller_format::program::KernelInfo;
 use cruller_format::target::{Machine, Target, X86Level};
 
+const BARRIER: &str = "__cruller_barrier";
 const TIDY: &str = "instcombine<no-verify-fixpoint>,simplifycfg";
 const INLINE_ONLY: &str = "always-inline,function(sroa)";
 const FOLD_CONSTANT_ARGUMENTS: &str = "ipsccp,function(simplifycfg),globaldce";
@@ -49,9 +50,16 @@ pub fn optimize(
     set_option("two-entry-phi-node-folding-threshold", 16);
     let early = format!("lower-constant-intrinsics,lower-expect,sroa,early-cse<memssa>,infer-spaces,{TIDY}");
     module.run_passes(&format!("always-inline,cgscc(inline,function-attrs,function({early})),globaldce"), None);
+    // Each copy of a barrier starts another region to compile, and gains nothing unless it frees an array.
+    if let Some(barrier) = module.function(BARRIER) {
+        barrier.add_attribute(Place::Function, module.context.attribute("noduplicate", 0));
+    }
     optimize_loops(module, if known.is_some() { SPECIALIZED_UNROLLING } else { GENERAL_UNROLLING });
     let has_arrays = module.functions().flat_map(Value::instructions).any(|it| it.opcode() == Some(Opcode::LLVMAlloca));
     if has_arrays && known.is_some() {
+        if let Some(barrier) = module.function(BARRIER) {
+            barrier.remove_attribute(Place::Function, "noduplicate");
+        }
         optimize_loops(module, ARRAY_UNROLLING);
     }
     module.run_passes(&format!("function(gvn<no-pre;no-load-pre>,dse,loop-mssa(licm),adce,infer-spaces,{TIDY})"), None);

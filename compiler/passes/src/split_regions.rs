@@ -10,6 +10,7 @@ use crate::promote_variables::demote_uses;
 use cranelift_entity::SecondaryMap;
 use cruller_ir::cfg::Cfg;
 use cruller_ir::*;
+use petgraph::unionfind::UnionFind;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The most instructions that computing one value again may take.
@@ -46,8 +47,7 @@ pub struct Regions {
 enum Keeping {
     Recomputed,
     Shared(usize),
-    /// The array starts this many times its length into the state.
-    PerItem(u64),
+    PerItem,
 }
 
 struct Splitter<'a> {
@@ -60,6 +60,8 @@ struct Splitter<'a> {
     needs: Vec<Vec<Value>>,
     keeping: BTreeMap<Value, Keeping>,
     shared: Vec<Type>,
+    /// Each array starts this many times its length into the state.
+    arrays: HashMap<Value, u64>,
     item_bytes: u64,
     /// The array that says which work-items have not returned.
     running: Option<u64>,
@@ -75,6 +77,7 @@ pub fn split_regions(kernel: &Function, flow: &Flow, shapes: &Shapes, state: Ite
         needs: Vec::new(),
         keeping: BTreeMap::new(),
         shared: vec![Type::I32],
+        arrays: HashMap::new(),
         item_bytes: 0,
         running: None,
     };
@@ -92,6 +95,7 @@ pub fn split_regions(kernel: &Function, flow: &Flow, shapes: &Shapes, state: Ite
         }
     }
     splitter.plan();
+    splitter.assign_arrays();
     let regions = depths.into_iter().enumerate().map(|(index, depth)| splitter.region(index, depth)).collect();
     Regions { regions, shared: splitter.shared, item_bytes: splitter.item_bytes }
 }
@@ -133,6 +137,30 @@ impl Splitter<'_> {
         }
     }
 
+    /// Values that flow into one another share an array where they can, which saves copying between arrays.
+    fn assign_arrays(&mut self) {
+        let mut families = UnionFind::new(self.kernel.values.len());
+        for edge in self.kernel.blocks.values().flat_map(|block| block.exit.edges()) {
+            let pairs = self.kernel[edge.to].params.iter().zip(&edge.args);
+            for (param, arg) in pairs.filter(|(_, arg)| !self.kernel[**arg].op.is_constant()) {
+                families.union(param.as_u32(), arg.as_u32());
+            }
+        }
+        // For each family, its arrays and the regions at whose start each is in use.
+        let mut used = HashMap::<u32, Vec<(u64, BTreeSet<usize>)>>::new();
+        for (value, _) in self.keeping.clone().into_iter().filter(|(_, keeping)| matches!(keeping, Keeping::PerItem)) {
+            let regions: BTreeSet<_> =
+                (0..self.needs.len()).filter(|&region| self.needs[region].contains(&value)).collect();
+            let arrays = used.entry(families.find_mut(value.as_u32())).or_default();
+            let free = arrays.iter().position(|(_, taken)| taken.is_disjoint(&regions)).unwrap_or_else(|| {
+                arrays.push((self.new_array(self.kernel[value].ty), BTreeSet::new()));
+                arrays.len() - 1
+            });
+            arrays[free].1.extend(regions);
+            self.arrays.insert(value, arrays[free].0);
+        }
+    }
+
     fn is_at_hand(&self, value: Value) -> bool {
         self.kernel[value].op.is_constant() || self.kernel.params().contains(&value)
     }
@@ -149,7 +177,7 @@ impl Splitter<'_> {
                 self.shared.push(ty);
                 Keeping::Shared(self.shared.len() - 1)
             } else {
-                Keeping::PerItem(self.new_array(ty))
+                Keeping::PerItem
             };
             self.keeping.insert(value, keeping);
         }
@@ -183,10 +211,10 @@ impl Splitter<'_> {
         build.cast(CastOp::Trunc, stored, ty)
     }
 
-    fn store_item(&self, build: &mut Builder, array: u64, value: Value) {
+    fn store_item(&self, build: &mut Builder, array: u64, value: Value) -> Value {
         let ty = stored_type(build.ty(value));
         let (address, stored) = (self.item_address(build, array, ty), build.cast(CastOp::ZExt, value, ty));
-        build.store(address, stored, Access::aligned(1));
+        build.store(address, stored, Access::aligned(1))
     }
 
     fn region(&self, index: usize, depth: u32) -> Region {
@@ -198,7 +226,7 @@ impl Splitter<'_> {
         let blocks = self.blocks_of(index);
         let homes = self.kernel.homes();
         let is_made_here = |value: Value| homes[value].is_some_and(|home| blocks.contains(&home));
-        let mut successors = BTreeSet::new();
+        let (mut successors, mut stores) = (BTreeSet::new(), HashMap::new());
         for &block in &blocks {
             let mut build = Builder::new(&mut function, block);
             let next = self.region_after(block);
@@ -209,7 +237,10 @@ impl Splitter<'_> {
                     match self.keeping[&value] {
                         Keeping::Recomputed => {}
                         Keeping::Shared(variable) => build.set(Variable::from_u32(variable as u32), value),
-                        Keeping::PerItem(array) => self.store_item(&mut build, array, value),
+                        Keeping::PerItem => {
+                            _ = stores
+                                .insert(self.store_item(&mut build, self.arrays[&value], value), self.arrays[&value])
+                        }
                     }
                 }
             }
@@ -222,10 +253,13 @@ impl Splitter<'_> {
                 build.end(Exit::Return(None));
             }
         }
-        if index > 0 {
-            self.resume(&mut function, index, &shared);
-        }
+        let loads = if index > 0 { self.resume(&mut function, index, &shared) } else { HashMap::new() };
         crate::promote_variables(&mut function, first_own);
+        // What only passes through the region is in its array already.
+        let values = &function.values;
+        let is_redundant =
+            |store: &Value| stores.get(store).is_some_and(|array| loads.get(array) == Some(&values[*store].args[1]));
+        function.blocks.values_mut().for_each(|block| block.body.retain(|value| !is_redundant(value)));
         crate::opt_dead_code(&mut function);
         crate::make_reducible(&mut function);
         Region { function, successors: successors.into_iter().collect(), depth }
@@ -245,8 +279,8 @@ impl Splitter<'_> {
         blocks
     }
 
-    /// Makes the entry block restore what the region needs, and jump to its start.
-    fn resume(&self, function: &mut Function, index: usize, shared: &[Value]) {
+    /// Makes the entry block restore what the region needs, and jump to its start. Returns what each array gave.
+    fn resume(&self, function: &mut Function, index: usize, shared: &[Value]) -> HashMap<u64, Value> {
         // A value may come from before the barrier on one path, and be made anew on another.
         let old_entry = function.add_block();
         function[old_entry].body = std::mem::take(&mut function[Function::ENTRY].body);
@@ -269,7 +303,7 @@ impl Splitter<'_> {
                     build.push_like(instruction, instruction.ty, &args)
                 }
                 Keeping::Shared(variable) => shared[variable],
-                Keeping::PerItem(array) => self.load_item(&mut build, array, instruction.ty),
+                Keeping::PerItem => self.load_item(&mut build, self.arrays[&value], instruction.ty),
             };
             restored[value] = Some(copy);
             if let Some(&variable) = variables.get(&value) {
@@ -277,5 +311,6 @@ impl Splitter<'_> {
             }
         }
         build.jump(self.starts[index], &[]);
+        self.needs[index].iter().filter_map(|value| Some((*self.arrays.get(value)?, restored[*value]?))).collect()
     }
 }

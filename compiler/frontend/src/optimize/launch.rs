@@ -103,7 +103,7 @@ fn narrow_truncated_ids(module: &Module) {
 /// To LLVM, `noalias` also means that no call touches the memory, which is untrue of a barrier or a fence:
 /// other work-items run there.
 fn separate_buffers(module: &Module, entry: Value, info: &KernelInfo, distinct: bool) {
-    let synchronizes = module.function("__cruller_barrier").is_some()
+    let synchronizes = module.function(super::BARRIER).is_some()
         || module.functions().flat_map(Value::instructions).any(|instruction| match instruction.instruction_opcode() {
             Opcode::LLVMFence => true,
             Opcode::LLVMLoad | Opcode::LLVMStore | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => {

@@ -1,5 +1,6 @@
 //! What passes ask about a function. Results are side tables, and are stale once the function changes.
 
+mod address;
 mod flow;
 pub mod liveness;
 mod loops;
@@ -7,6 +8,7 @@ mod schedule;
 mod shape;
 mod shapes;
 
+pub use address::Address;
 pub use flow::Flow;
 pub use loops::Loops;
 pub use schedule::{Node, Schedule, Waiting};

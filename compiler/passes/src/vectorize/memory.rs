@@ -5,7 +5,7 @@
 
 use super::layout::{deinterleave, interleave, spread_mask};
 use super::values::Part;
-use super::{Copies, Emitter};
+use super::{Butterfly, Copies, Emitter};
 use cruller_ir::*;
 
 /// Room for `long16`.
@@ -13,15 +13,15 @@ const SPARE: SlotData = SlotData { size: 128, alignment: 16 };
 
 /// One part's share of a load or store.
 #[derive(Clone)]
-struct Transfer {
+pub(super) struct Transfer {
     address: Value,
-    part: Part,
+    pub part: Part,
     /// Of one work-item.
-    ty: Type,
+    pub ty: Type,
     access: Access,
-    mask: Option<Value>,
+    pub mask: Option<Value>,
     /// What is stored, a vector for each element.
-    stored: Option<Copies>,
+    pub stored: Option<Copies>,
 }
 
 impl Emitter<'_, '_, '_> {
@@ -112,6 +112,14 @@ impl Emitter<'_, '_, '_> {
                 .collect()
         };
         let (first, shape) = (&transfers[0], self.shapes[transfers[0].address]);
+        let butterfly = Butterfly::find(self.source, self.shapes, first.address, first.ty, self.tile.width);
+        if let Some(butterfly) = butterfly.filter(|_| self.vectorizer.abilities.gather) {
+            let is_aligned = self.is_aligned(&butterfly, first.part.row);
+            return self.either_way(is_aligned, Some(1), |this, is_aligned| match is_aligned {
+                true => transfers.iter().flat_map(|transfer| this.butterfly(&butterfly, transfer)).collect(),
+                false => all(this, false),
+            });
+        }
         match shape.stride() {
             Some(_) if !shape.is_likely() => all(self, true),
             Some(stride) if self.is_dense(first, stride) => {
@@ -195,7 +203,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// Lanes that lie `stride` elements apart from `start` on.
-    fn dense(
+    pub(super) fn dense(
         &mut self,
         start: Value,
         ty: Type,

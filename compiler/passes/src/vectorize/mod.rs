@@ -6,6 +6,7 @@
 //! A block runs only if some lane of the tile is active, so scalar code needs no mask.
 
 mod atomics;
+mod butterfly;
 mod calls;
 mod control;
 mod guards;
@@ -21,6 +22,7 @@ use smallvec::SmallVec;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+pub use butterfly::Butterfly;
 pub use guards::assumable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
