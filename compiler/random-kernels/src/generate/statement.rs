@@ -58,8 +58,8 @@ impl Kind {
 #[derive(Clone)]
 pub struct Helper {
     name: String,
-    by_value: Type,
-    by_pointer: Type,
+    /// `T` and `U`.
+    types: [Type; 2],
     /// The arrays and indices that it takes, under their own names.
     passed: Vec<String>,
 }
@@ -185,10 +185,15 @@ impl Generator {
     fn call(&mut self, scope: &mut Scope) -> Option<()> {
         let is_visible = |name: &String| scope.arrays.iter().any(|array| array.name == *name);
         let old = self.pick_where(&self.helpers.clone(), |helper| helper.passed.iter().all(is_visible));
-        let Helper { name, by_value, by_pointer, passed } =
-            old.filter(|_| self.chance(60)).unwrap_or_else(|| self.helper(scope));
-        let (result, value, first) = (self.name("v"), self.value(scope, by_value, 1), self.value(scope, by_pointer, 0));
-        self.line(format!("{by_pointer} {result} = {first};"));
+        let old = old.filter(|_| self.chance(60));
+        let [by_value, by_pointer] = old.as_ref().map_or_else(|| [(); 2].map(|()| self.data_type()), |old| old.types);
+        // A new helper may have barriers, and its arguments are read before those.
+        let [value, result] = [by_value, by_pointer].map(|ty| {
+            let (name, value) = (self.name("v"), self.value(scope, ty, 1));
+            self.line(format!("{ty} {name} = {value};"));
+            name
+        });
+        let Helper { name, passed, .. } = old.unwrap_or_else(|| self.helper(scope, [by_value, by_pointer]));
         let arguments: Vec<_> = [value, format!("&{result}")].into_iter().chain(passed).collect();
         self.line(format!("h ^= {name}({});", arguments.join(", ")));
         scope.variables.push(Variable { name: result, ty: by_pointer });
@@ -196,7 +201,7 @@ impl Generator {
     }
 
     /// Writes a helper: one that any work-item may call anywhere, or one for this place alone.
-    fn helper(&mut self, caller: &Scope) -> Helper {
+    fn helper(&mut self, caller: &Scope, [by_value, by_pointer]: [Type; 2]) -> Helper {
         let is_reusable = self.chance(50);
         let mut scope = match is_reusable {
             true => Scope { arrays: caller.arrays.clone(), depth: caller.depth + 1, ..Scope::new(self.items.len()) },
@@ -206,7 +211,6 @@ impl Generator {
             let is_lasting = array.sharing != Sharing::Group || !is_reusable;
             is_lasting && !matches!(array.qualifiers, "union" | "struct") && self.chance(70)
         });
-        let (by_value, by_pointer) = (self.data_type(), self.data_type());
         scope.variables =
             [("v", by_value), ("(*p)", by_pointer)].map(|(name, ty)| Variable { name: name.into(), ty }).into();
         scope.exits = vec!["return h;".into()];
@@ -224,7 +228,7 @@ impl Generator {
         self.prelude.append(&mut self.body);
         self.body = callers_body;
 
-        let helper = Helper { name, by_value, by_pointer, passed };
+        let helper = Helper { name, types: [by_value, by_pointer], passed };
         self.helpers.extend(is_reusable.then(|| helper.clone()));
         helper
     }
