@@ -189,7 +189,7 @@ fn lower_common(function: &mut Function) {
     let [work, local, program_data, ..] = common;
     Builder::rewrite(function, |build, value| match build.function[value].op {
         Op::Area(Area::Local) => Some(local),
-        Op::Area(Area::ProgramData) => Some(program_data),
+        Op::Area(Area::ProgramData) => Some(build.bit_cast(program_data, build.ty(value))),
         Op::InSpace(space) => {
             let fields = if space == Space::Local {
                 [offset_of!(Work, local), offset_of!(Work, local_bytes)]

@@ -30,7 +30,7 @@ COLLECTIVE int sub_group_elect(void) { return LANE == FIRST_LANE; }
 HELPER uint4 ballot(uint bits) { return (uint4)(bits, 0, 0, 0); }
 HELPER uint below(void) { return (1u << LANE) - 1; }
 HELPER uint through(void) { return (2u << LANE) - 1; }
-HELPER uint everyone(void) { return UINT_MAX >> (32 - own_size()); }
+HELPER uint everyone(void) { return UINT_MAX >> (32 - SIZE); }
 
 COLLECTIVE uint4 sub_group_ballot(int predicate) { return ballot(__cruller_ballot(predicate)); }
 BUILTIN int sub_group_inverse_ballot(uint4 bits) { return bits.x >> LANE & 1; }
