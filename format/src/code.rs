@@ -21,6 +21,8 @@ pub struct Specialization {
     pub small: bool,
     /// No two arguments share memory.
     pub distinct_buffers: bool,
+    /// The launch has so many work-items, and so much memory, that what it writes will not stay in the caches.
+    pub exceeds_caches: bool,
     /// Known arguments, by ascending index: an integer's zero-extended bits, a sampler's bits or an image's format.
     pub values: Vec<(u32, u64)>,
 }

@@ -189,6 +189,8 @@ impl Model<'_> {
             ty if ty.is_float() || ty.is_vector() || (self.is_vector(value) && tile.width > 1) => {
                 [self.copies(value) * self.registers(ty, if self.is_vector(value) { tile.width } else { 1 }), 0.0]
             }
+            // Addresses mostly fold into their accesses.
+            _ if function[value].op.is_pure() && !self.is_vector(value) => [0.0; 2],
             _ => [0.0, self.copies(value)],
         };
         let exit = &function[block].exit;

@@ -137,6 +137,9 @@ pub fn run_region(
         vectorizer.emit(build, plan, Entry { args: &args, mask, variables: shared, otherwise });
     };
     let (tile, zero) = (region.tile, build.i64(0));
+    if region.is_shared {
+        return emit(build, &frame.plan(region, Tile::single(frame.width), false), [zero; 3], None, None);
+    }
     let is_skewed = build.function.constant(group.skew).is_none();
     let divides =
         |place: usize, span: u32| frame.extents[place].multiple.is_multiple_of(span) && !(place == 0 && is_skewed);

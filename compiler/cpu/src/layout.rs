@@ -55,6 +55,8 @@ pub struct PlannedRegion {
     pub flow: Flow,
     pub assumable: SecondaryMap<Value, bool>,
     pub tile: Tile,
+    /// It does the same for every work-item, and only to the group's variables, so once is enough.
+    pub is_shared: bool,
 }
 
 pub fn choose<'a>(
@@ -223,6 +225,11 @@ fn plan(mut module: Module, frame: Frame) -> Layout {
         }
         let params = frame.param_shapes(module.kernel());
         shares = improve_accesses(module.kernel_mut(), &params, frame);
+        if frame.setting.known.is_some_and(|known| {
+            known.distinct_buffers && (known.exceeds_caches || frame.setting.target.debug_flag("stream"))
+        }) {
+            cruller_passes::opt_streaming(module.kernel_mut());
+        }
     }
     let kernel = module.kernel();
     let state = [Input::StateBase, Input::StateCount, Input::StateIndex].map(|input| frame.inputs.param(kernel, input));
@@ -287,8 +294,32 @@ impl Frame<'_> {
 
     fn plan_region(&self, region: Region, estimates: &cost::Estimates) -> (PlannedRegion, f32) {
         let single = Tile::single(self.width);
-        let mut planned =
-            PlannedRegion { flow: Flow::new(&region.function), region, assumable: SecondaryMap::new(), tile: single };
+        let function = &region.function;
+        let own: Vec<_> = self
+            .inputs
+            .list
+            .iter()
+            .zip(function.params())
+            .filter(|(input, _)| !input.in_group().is_uniform())
+            .map(|(_, &param)| param)
+            .collect();
+        let is_shared = !function.has(|op| !op.is_pure() && !matches!(op, Op::Set(_)))
+            && !function
+                .blocks
+                .values()
+                .flat_map(|block| block.exit.uses())
+                .chain(function.instructions().flat_map(|value| function[value].args.clone()))
+                .any(|used| own.contains(&used));
+        let mut planned = PlannedRegion {
+            flow: Flow::new(function),
+            region,
+            assumable: SecondaryMap::new(),
+            tile: single,
+            is_shared,
+        };
+        if is_shared {
+            return (planned, 0.0);
+        }
         let estimate = |plan: &Plan| cost::of_plan(plan, self.setting, estimates);
         let [lanes, rows, _] = self.extents.map(|extent| extent.typical as f32);
         let leftover_cost = estimate(&self.plan(&planned, single, false));

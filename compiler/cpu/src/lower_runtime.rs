@@ -23,7 +23,7 @@ pub fn lower_runtime(function: &mut Function) {
 /// Needs no lock.
 fn local_atomic(build: &mut Builder, op: AtomicOp, ty: Type, args: &[Value]) -> Value {
     // Volatile, so that a loop that polls stays one.
-    let access = Access { alignment: 1, volatile: op == AtomicOp::Load };
+    let access = Access { volatile: op == AtomicOp::Load, ..Access::aligned(1) };
     if op == AtomicOp::Store {
         return build.store(args[0], args[1], access);
     }

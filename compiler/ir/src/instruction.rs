@@ -110,11 +110,13 @@ pub enum Counter {
 pub struct Access {
     pub alignment: u32,
     pub volatile: bool,
+    /// Of a store: the data will have left the caches before it is read, so it may as well go round them.
+    pub streaming: bool,
 }
 
 impl Access {
     pub const fn aligned(alignment: u32) -> Self {
-        Self { alignment, volatile: false }
+        Self { alignment, volatile: false, streaming: false }
     }
 
     /// The same access at so many bytes further on.

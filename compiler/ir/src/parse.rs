@@ -53,8 +53,9 @@ fn plain_op(name: &str) -> Option<Op> {
 
 fn detailed_op(name: &str, detail: &str) -> Option<Op> {
     let access = || {
-        let alignment = detail.trim_end_matches(".volatile").strip_prefix("align")?.parse().ok()?;
-        Some(Access { alignment, volatile: detail.ends_with(".volatile") })
+        let alignment =
+            detail.trim_end_matches(".streaming").trim_end_matches(".volatile").strip_prefix("align")?.parse().ok()?;
+        Some(Access { alignment, volatile: detail.contains(".volatile"), streaming: detail.contains(".streaming") })
     };
     match name {
         "shuffle" => detail.split('.').map(|lane| lane.parse().ok()).collect::<Option<_>>().map(Op::Shuffle),

@@ -21,7 +21,8 @@ impl Display for Type {
 
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        write!(f, "align{}{}", self.alignment, if self.volatile { ".volatile" } else { "" })
+        let flag = |is_set, name| if is_set { name } else { "" };
+        write!(f, "align{}{}{}", self.alignment, flag(self.volatile, ".volatile"), flag(self.streaming, ".streaming"))
     }
 }
 

@@ -82,15 +82,17 @@ pub fn split_regions(kernel: &Function, flow: &Flow, shapes: &Shapes, state: Ite
         running: None,
     };
     let mut depths = vec![0];
+    let turns = shared_turns(kernel, flow, shapes);
     for &block in &flow.cfg.order {
         let before = splitter.starts.len();
+        if turns.contains(&block) {
+            let barrier = splitter.kernel.add_value(Op::Barrier, Type::VOID, &[]);
+            splitter.kernel[block].body.insert(0, barrier);
+        }
         splitter.cut(block);
         depths.resize(splitter.starts.len(), flow.loops.around(block).count() as u32);
         // Returning while others go on to a barrier is undefined, but GPUs allow it and programs rely on that.
-        if splitter.starts.len() > before
-            && shapes.waiting.first(flow.schedule.position(block)).is_some()
-            && splitter.running.is_none()
-        {
+        if splitter.starts.len() > before && !is_reached_by_all(flow, shapes, block) && splitter.running.is_none() {
             splitter.running = Some(splitter.new_array(Type::I32));
         }
     }
@@ -98,6 +100,29 @@ pub fn split_regions(kernel: &Function, flow: &Flow, shapes: &Shapes, state: Ite
     splitter.assign_arrays();
     let regions = depths.into_iter().enumerate().map(|(index, depth)| splitter.region(index, depth)).collect();
     Regions { regions, shared: splitter.shared, item_bytes: splitter.item_bytes }
+}
+
+fn is_reached_by_all(flow: &Flow, shapes: &Shapes, block: Block) -> bool {
+    shapes.waiting.first(flow.schedule.position(block)).is_none()
+}
+
+/// The targets of branches that the whole group takes right after a barrier, as at the end of a loop. Starting
+/// regions there too lets the group take the branch once, and saves a copy of the code that follows it.
+fn shared_turns(kernel: &Function, flow: &Flow, shapes: &Shapes) -> BTreeSet<Block> {
+    let mut turns = BTreeSet::new();
+    for &block in &flow.cfg.order {
+        let BlockData { body, exit, .. } = &kernel[block];
+        let Some(last) = body.iter().rposition(|&value| kernel[value].op == Op::Barrier) else { continue };
+        let is_shared = |&value: &Value| kernel[value].op.is_pure() && shapes[value].is_uniform();
+        let mut targets = exit.edges().iter().map(|edge| edge.to);
+        if targets.len() > 1
+            && body[last + 1..].iter().all(is_shared)
+            && targets.all(|to| is_reached_by_all(flow, shapes, to))
+        {
+            turns.extend(exit.edges().iter().map(|edge| edge.to));
+        }
+    }
+    turns
 }
 
 /// Memory holds no single bits, and no odd widths.

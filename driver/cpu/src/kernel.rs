@@ -9,10 +9,12 @@ use cruller_format::program::{ArgKind, KernelInfo};
 use cruller_runtime::Result;
 use cruller_runtime::device::{DeviceKernel, KernelLaunch};
 use cruller_runtime::event::Command;
-use cruller_runtime::os::{Lock, THREADS};
+use cruller_runtime::os::{CACHE_SIZE, Lock, THREADS};
 use std::sync::{Arc, OnceLock};
 
 const MAX_PROFILES: usize = 64;
+/// Fewer work-items may well use only a small part of large buffers.
+const STREAMING_ITEMS: u64 = 1 << 19;
 
 pub struct Kernel {
     program: Arc<Program>,
@@ -109,6 +111,8 @@ impl Kernel {
             distinct_buffers: memories()
                 .enumerate()
                 .all(|(at, a)| memories().take(at).all(|b| a.end <= b.start || b.end <= a.start)),
+            exceeds_caches: global_size.iter().product::<u64>() >= STREAMING_ITEMS
+                && memories().map(|bytes| bytes.len()).sum::<usize>() > *CACHE_SIZE,
             values,
         }
     }

@@ -10,7 +10,7 @@ use smallvec::smallvec;
 const UNROLLED_BYTES: u64 = 256;
 
 fn access(source: llvm::Value) -> Access {
-    Access { alignment: source.alignment(), volatile: source.is_volatile() }
+    Access { volatile: source.is_volatile(), ..Access::aligned(source.alignment()) }
 }
 
 fn is_atomic(source: llvm::Value) -> bool {

@@ -14,6 +14,9 @@ impl Emitter<'_> {
     fn plain_access(&self, instruction: llvm::Value, access: Access) -> llvm::Value {
         instruction.set_alignment(access.alignment);
         instruction.set_volatile(access.volatile);
+        if access.streaming {
+            self.build.mark(instruction, "nontemporal");
+        }
         instruction
     }
 

@@ -121,7 +121,13 @@ impl Emitter<'_> {
         build.at_end(from);
         match exit {
             Exit::Unreachable => _ = build.unreachable(),
-            Exit::Return(None) => _ = build.leave(),
+            Exit::Return(None) => {
+                // Other cores may see streaming stores late.
+                if self.source.has(|op| matches!(op, Op::Store(Access { streaming: true, .. }))) {
+                    build.intrinsic("llvm.x86.sse.sfence", &[], &[]);
+                }
+                build.leave();
+            }
             Exit::Return(Some(result)) => _ = build.give(self.value(*result)),
             Exit::Jump(_) => _ = build.jump(targets[0]),
             Exit::Branch { condition, rare, .. } => {

@@ -136,9 +136,18 @@ impl Emitter<'_, '_, '_> {
                 | Op::Compare(Eq | Ne | SLt | SLe | SGt | SGe)
         );
 
+        // A row's ids cross no multiple of 2^31.
+        let is_id = |value: Value| match &self.source[value] {
+            Instruction { op: Op::Cast(CastOp::Trunc), args, no_signed_wrap: true, .. } => {
+                self.source.params().contains(&args[0])
+            }
+            _ => false,
+        };
         let (build, stride) = (&mut *self.build, self.shapes[value].stride().unwrap_or(0));
         let mut tests = Vec::new();
-        for index in (0..strides.len()).filter(|&index| strides[index] != 0 && instruction.op != Op::Select) {
+        for index in (0..strides.len())
+            .filter(|&index| strides[index] != 0 && instruction.op != Op::Select && !is_id(instruction.args[index]))
+        {
             tests.push(in_order(build, signed, strides[index], firsts[index], lasts[index]));
         }
         match instruction.op {

@@ -8,6 +8,7 @@ use super::values::Part;
 use super::{Butterfly, Copies, Emitter};
 use cruller_ir::*;
 
+const CACHE_LINE: u32 = 64;
 /// Room for `long16`.
 const SPARE: SlotData = SlotData { size: 128, alignment: 16 };
 
@@ -74,6 +75,7 @@ impl Emitter<'_, '_, '_> {
 
     pub(super) fn store(&mut self, address: Value, value: Value, access: Access) {
         if self.shapes[address].is_scalar() {
+            let access = Access { streaming: false, ..access };
             let by_row = self.rows(address).len() > 1;
             for row in self.rows(address) {
                 let rows = if by_row { row..row + 1 } else { 0..self.tile.rows };
@@ -104,7 +106,11 @@ impl Emitter<'_, '_, '_> {
         self.build.select(active, address, spare)
     }
 
-    fn transfer_row(&mut self, transfers: Vec<Transfer>) -> Copies {
+    fn transfer_row(&mut self, mut transfers: Vec<Transfer>) -> Copies {
+        let streams = self.shapes[transfers[0].address]
+            .exact_stride()
+            .is_some_and(|stride| self.fills_lines(&transfers[0], stride));
+        transfers.iter_mut().for_each(|transfer| transfer.access.streaming = false);
         let all = |this: &mut Self, linear: bool| -> Copies {
             transfers
                 .iter()
@@ -121,12 +127,43 @@ impl Emitter<'_, '_, '_> {
             });
         }
         match shape.stride() {
+            Some(stride) if streams => {
+                let start = self.first(first.address, first.part.row);
+                let start = self.build.bit_cast(start, Type::I64);
+                let within = self.build.binary_with(BinaryOp::And, start, CACHE_LINE as u64 - 1);
+                let is_aligned = self.build.compare_with(Predicate::Eq, within, 0);
+                self.either_way(is_aligned, Some(1), |this, is_aligned| {
+                    let alignment = if is_aligned {
+                        CACHE_LINE.min(1 << (stride as u32 * this.tile.width).trailing_zeros())
+                    } else {
+                        1
+                    };
+                    for Transfer { address, part, ty, access, stored, .. } in &transfers {
+                        let start = this.linear_lane(*address, part.row, part.index * this.tile.width);
+                        this.dense(
+                            start,
+                            *ty,
+                            ty.lanes(),
+                            Access { alignment, streaming: is_aligned, ..*access },
+                            None,
+                            stored.as_deref(),
+                        );
+                    }
+                    Copies::new()
+                })
+            }
             Some(_) if !shape.is_likely() => all(self, true),
             Some(stride) if self.is_dense(first, stride) => {
                 self.either_way(self.holds(first.address, first.part.row), Some(1), all)
             }
             _ => all(self, false),
         }
+    }
+
+    /// Whether a streaming store writes whole cache lines, if it starts on one.
+    fn fills_lines(&self, transfer: &Transfer, stride: i64) -> bool {
+        let is_whole = transfer.mask.is_none() && stride == transfer.ty.bytes().into() && self.tile.width > 1;
+        transfer.access.streaming && is_whole && (transfer.ty.bytes() * self.tile.lanes()).is_multiple_of(CACHE_LINE)
     }
 
     /// Whether lanes at this stride are worth moving as whole vectors.
