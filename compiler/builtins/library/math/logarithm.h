@@ -39,8 +39,8 @@ HELPER PAIR precise_log(S x) {
     S square = s * s, series = POLYNOMIAL(LOG_OF_RATIO, square);
     PAIR cube = exact_product(square, s);
     S leading = MAD(e, TABLE(LN2)[0], s), high = FMA(cube.high, series, leading);
-    S low = MAD(e, TABLE(LN2)[0], -leading) + s + FMA(cube.high, series, leading - high);
-    low += MAD(s_low, MAD(square, (S)0.25, (S)1), e * TABLE(LN2)[1]);
+    S low = MAD(e, TABLE(LN2)[1], MAD(e, TABLE(LN2)[0], -leading) + s);
+    low = MAD(s_low, MAD(square, (S)0.25, (S)1), low) + FMA(cube.high, series, leading - high);
 #if BITS == 64
     low = MAD(cube.low, series, low);
 #endif

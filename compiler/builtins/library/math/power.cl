@@ -5,8 +5,23 @@
 #include "exponential.h"
 #include "logarithm.h"
 
+// Up to here, an exponential is a normal number.
+#define NORMAL_LIMIT ((BIAS - 2) * (S)M_LN2)
+
+// e^x where that is a normal number. The polynomial and the stamp are kept for `mend_exp`.
+HELPER S quick_exp(PAIR x, private S *series, private S *stamp) {
+    S r = reduce_by_ln2(x.high, stamp) + x.low;
+    *series = FROM_ONE(PRECISE_EXP, r);
+    return *series * power_of_two(*stamp, 0);
+}
+
+HELPER S mend_exp(S x, S series, S stamp) {
+    return PICK(ABS(x) < EXP_LIMIT, scale(series, stamp), PICK(x < 0, (S)0, x * INF));
+}
+
 HELPER S exp_of_any(PAIR x) {
-    return times_exp((S)1, (PAIR){within(x.high, EXP_LIMIT), PICK(ABS(x.high) < EXP_LIMIT, x.low, (S)0)});
+    S series, stamp, result = quick_exp(x, &series, &stamp);
+    return RARELY(!(ABS(x.high) < NORMAL_LIMIT)) ? mend_exp(x.high, series, stamp) : result;
 }
 
 HELPER PAIR times(PAIR a, S b) {
@@ -14,23 +29,42 @@ HELPER PAIR times(PAIR a, S b) {
     return (PAIR){product.high, MAD(a.low, b, product.low)};
 }
 
+// Programs often take squares and cubes with pow. The exponent is then a constant, or the same in all lanes, and only
+// the products remain. Up to this exponent their roundings stay within 16 ulp.
+#define SMALL_EXPONENT 8
+
+HELPER S small_power(S x, int n) {
+    S factor = PICK(n < 0, 1 / x, x), result = 1;
+#pragma unroll
+    for (int bit = 1; bit <= SMALL_EXPONENT; bit *= 2) {
+        result = PICK(ABS(n) & bit, result * factor, result);
+        factor *= factor;
+    }
+    return result;
+}
+
 // Its special cases are just those of exp(y log(x)).
 BUILTIN S powr(S x, S y) { return exp_of_any(times(precise_log(x), y)); }
 
 BUILTIN S pow(S x, S y) {
-    S result = powr(ABS(x), y);
-    if (RARELY((x <= 0) | (result != result))) {
-        bool whole = TRUNC(y) == y, odd = whole & (TRUNC(y * (S)0.5) != y * (S)0.5);
-        result = PICK((y == 0) | (x == 1) | ((x == -1) & whole), (S)1, result);
+    bool whole = TRUNC(y) == y;
+    if (RARELY(whole & (ABS(y) <= SMALL_EXPONENT))) return small_power(x, (int)y);
+
+    PAIR exponent = times(precise_log(ABS(x)), y);
+    S series, stamp, result = quick_exp(exponent, &series, &stamp);
+    if (RARELY((x < 0) | !(ABS(exponent.high) < NORMAL_LIMIT))) {
+        bool odd = whole & (TRUNC(y * (S)0.5) != y * (S)0.5);
+        result = PICK((x == 1) | ((x == -1) & whole), (S)1, mend_exp(exponent.high, series, stamp));
         result = PICK((x < 0) & (x > -INF) & !whole, NOT_A_NUMBER, PICK(odd, COPYSIGN(result, x), result));
     }
-    // Programs often square like this, and with a constant y nothing else remains.
-    return PICK(y == 2, x * x, result);
+    return result;
 }
 
 HELPER S signed_if_odd(S result, S x, int n) { return flip_sign(result, AS(U, x) & (U)n << (BITS - 1)); }
 
 BUILTIN S pown(S x, int n) {
+    if ((n >= -SMALL_EXPONENT) & (n <= SMALL_EXPONENT)) return small_power(x, n);
+
     PAIR log = precise_log(ABS(x));
 #if BITS == 32
     PAIR y = exact_sum((S)(n & ~255), (S)(n & 255)), exponent = times(log, y.high);
@@ -38,7 +72,7 @@ BUILTIN S pown(S x, int n) {
 #else
     PAIR exponent = times(log, (S)n);
 #endif
-    return PICK(n == 0, (S)1, PICK(n == 2, x * x, signed_if_odd(exp_of_any(exponent), x, n)));
+    return signed_if_odd(exp_of_any(exponent), x, n);
 }
 
 BUILTIN S rootn(S x, int n) {
