@@ -68,6 +68,7 @@ fn lengths_neither_overflow_nor_vanish() {
         "length((float2)(3, 4) * V(float, 0x1p120f)) == 0x5p120f",
         "length((float2)(3, 4) * V(float, 0x1p-149f)) == 0x5p-149f",
         "distance(normalize((float3)(V(float, -INFINITY), 7, 0)), (float3)(-1, 0, 0)) < 1e-6f",
+        "fabs(normalize((float2)(V(float, 0x1p70f), 0x1.8p-50f)).y - 0x1.8p-120f) < 0x1p-141f",
         "all(normalize(V(float4, 0)) == 0)",
     ]);
 }

@@ -40,20 +40,24 @@ BUILTIN S length(T p) {
     return SQRT(square) * unit;
 }
 
+#undef RSQRT
+#if BITS == 32
+#define RSQRT __cruller_rsqrt
+#else
+#define RSQRT(x) (1 / SQRT(x))
+#endif
+
 BUILTIN T normalize(T p) {
     S square = dot(p, p);
-    if (RARELY((square < LEAST_SQUARE) | (square == INF))) {
-        p *= PICK(square < 1, GROW, SHRINK);
-        // Infinite elements share the length, and the others get none.
-        p = PICK(dot(p, p) == INF, COPYSIGN(PICK(ABS(p) == INF, (T)1, (T)0), p), p);
-        square = dot(p, p);
-        square = PICK(square == 0, (S)1, square);
-    }
-#if BITS == 32
-    return p * __cruller_rsqrt(square);
-#else
-    return p * (1 / SQRT(square));
-#endif
+    if (!RARELY((square < LEAST_SQUARE) | (square == INF))) return p * RSQRT(square);
+
+    T scaled = p * PICK(square < 1, GROW, SHRINK);
+    // Infinite elements share the length, and the others get none.
+    bool is_infinite = dot(scaled, scaled) == INF;
+    scaled = PICK(is_infinite, COPYSIGN(PICK(ABS(p) == INF, (T)1, (T)0), p), scaled);
+    S inverse = RSQRT(FMAX(dot(scaled, scaled), LEAST_NORMAL));
+    // Shrinking first would cost the small elements of a long vector their digits.
+    return PICK((square < 1) | is_infinite, scaled * inverse, p * inverse * SHRINK);
 }
 #endif
 

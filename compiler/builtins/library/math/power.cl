@@ -30,13 +30,13 @@ HELPER PAIR times(PAIR a, S b) {
 }
 
 // Programs often take squares and cubes with pow. The exponent is then a constant, or the same in all lanes, and only
-// the products remain. Up to this exponent their roundings stay within 16 ulp.
-#define SMALL_EXPONENT 8
+// the products remain. Within these exponents they are rounded at most seven times.
+#define IS_SMALL(n) ((n >= -4) & (n <= 8))
 
 HELPER S small_power(S x, int n) {
     S factor = PICK(n < 0, 1 / x, x), result = 1;
 #pragma unroll
-    for (int bit = 1; bit <= SMALL_EXPONENT; bit *= 2) {
+    for (int bit = 1; bit <= 8; bit *= 2) {
         result = PICK(ABS(n) & bit, result * factor, result);
         factor *= factor;
     }
@@ -48,7 +48,7 @@ BUILTIN S powr(S x, S y) { return exp_of_any(times(precise_log(x), y)); }
 
 BUILTIN S pow(S x, S y) {
     bool whole = TRUNC(y) == y;
-    if (RARELY(whole & (ABS(y) <= SMALL_EXPONENT))) return small_power(x, (int)y);
+    if (RARELY(whole & IS_SMALL(y))) return small_power(x, (int)y);
 
     PAIR exponent = times(precise_log(ABS(x)), y);
     S series, stamp, result = quick_exp(exponent, &series, &stamp);
@@ -63,7 +63,7 @@ BUILTIN S pow(S x, S y) {
 HELPER S signed_if_odd(S result, S x, int n) { return flip_sign(result, AS(U, x) & (U)n << (BITS - 1)); }
 
 BUILTIN S pown(S x, int n) {
-    if ((n >= -SMALL_EXPONENT) & (n <= SMALL_EXPONENT)) return small_power(x, n);
+    if (IS_SMALL(n)) return small_power(x, n);
 
     PAIR log = precise_log(ABS(x));
 #if BITS == 32
