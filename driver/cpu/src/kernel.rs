@@ -1,7 +1,7 @@
-//! A kernel on the CPU: finds each launch its [`Profile`], and fills in its arguments.
+//! A kernel on the CPU: finds each launch its [`History`], and fills in its arguments.
 
 use crate::code::Code;
-use crate::profile::{Fallback, Profile, Source};
+use crate::history::{Fallback, History, Source};
 use crate::{Program, grid, launch};
 use cruller_format::code::{SMALL_LIMIT, Specialization};
 use cruller_format::launch::{ImageArg, Launch};
@@ -12,7 +12,7 @@ use cruller_runtime::event::Command;
 use cruller_runtime::os::{CACHE_SIZE, Lock, THREADS};
 use std::sync::{Arc, OnceLock};
 
-const MAX_PROFILES: usize = 64;
+const MAX_HISTORIES: usize = 64;
 /// Fewer work-items may well use only a small part of large buffers.
 const STREAMING_ITEMS: u64 = 1 << 19;
 
@@ -22,7 +22,7 @@ pub struct Kernel {
     policy: Policy,
     general: OnceLock<Arc<Code>>,
     /// The most recently used first.
-    profiles: Lock<Vec<Arc<Profile>>>,
+    histories: Lock<Vec<Arc<History>>>,
 }
 
 /// When a kernel is specialised.
@@ -48,7 +48,7 @@ impl Kernel {
             Policy::WhenItPays
         };
         let source = Arc::new(Source { executable, index, variants: 0.into() });
-        Self { program, source, policy, general: OnceLock::new(), profiles: Lock::default() }
+        Self { program, source, policy, general: OnceLock::new(), histories: Lock::default() }
     }
 
     pub fn info(&self) -> &KernelInfo {
@@ -63,10 +63,10 @@ impl Kernel {
         Ok(self.general.get_or_init(|| code))
     }
 
-    fn profile(&self, launch: &KernelLaunch) -> Result<Arc<Profile>> {
-        let mut profiles = self.profiles.lock();
+    fn history(&self, launch: &KernelLaunch) -> Result<Arc<History>> {
+        let mut histories = self.histories.lock();
         let mut key = self.describe(launch);
-        let wide = find(&mut profiles, &key, || {
+        let wide = find(&mut histories, &key, || {
             let made_for_it = match self.policy {
                 Policy::ForImages if self.source.claim_room(false) => self.source.compile(&key).ok(),
                 Policy::Always if self.general()?.about.worth_fixing.is_empty() => Some(self.source.compile(&key)?),
@@ -74,7 +74,7 @@ impl Kernel {
             };
             let is_settled = made_for_it.is_some() || self.policy != Policy::WhenItPays;
             let code = made_for_it.map_or_else(|| self.general().cloned(), Ok)?;
-            Ok(Profile::new(key.clone(), Fallback::Code(code), is_settled))
+            Ok(History::new(key.clone(), Fallback::Code(code), is_settled))
         })?;
         let worth_fixing = &wide.first_code().about.worth_fixing;
         if worth_fixing.is_empty() {
@@ -82,10 +82,10 @@ impl Kernel {
         }
         key.values.extend(worth_fixing.iter().map(|&index| (index, self.bits(launch, index as usize))));
         key.values.sort_unstable();
-        find(&mut profiles, &key, || {
+        find(&mut histories, &key, || {
             Ok(match self.policy {
-                Policy::Always => Profile::new(key.clone(), Fallback::Code(self.source.compile(&key)?), true),
-                policy => Profile::new(key.clone(), Fallback::Wider(wide), policy == Policy::Never),
+                Policy::Always => History::new(key.clone(), Fallback::Code(self.source.compile(&key)?), true),
+                policy => History::new(key.clone(), Fallback::Wider(wide), policy == Policy::Never),
             })
         })
     }
@@ -126,24 +126,24 @@ impl Kernel {
 }
 
 fn find(
-    profiles: &mut Vec<Arc<Profile>>,
+    histories: &mut Vec<Arc<History>>,
     key: &Specialization,
-    make: impl FnOnce() -> Result<Arc<Profile>>,
-) -> Result<Arc<Profile>> {
-    if let Some(index) = profiles.iter().position(|profile| profile.key == *key) {
-        // A launch's two profiles need not keep changing places.
+    make: impl FnOnce() -> Result<Arc<History>>,
+) -> Result<Arc<History>> {
+    if let Some(index) = histories.iter().position(|history| history.key == *key) {
+        // A launch's two histories need not keep changing places.
         if index < 2 {
-            return Ok(profiles[index].clone());
+            return Ok(histories[index].clone());
         }
-        profiles[..=index].rotate_right(1);
+        histories[..=index].rotate_right(1);
     } else {
-        profiles.insert(0, make()?);
-        if profiles.len() > MAX_PROFILES {
-            let without_code = profiles.iter().rposition(|profile| !profile.has_variant()).filter(|&index| index > 1);
-            profiles.remove(without_code.unwrap_or(MAX_PROFILES));
+        histories.insert(0, make()?);
+        if histories.len() > MAX_HISTORIES {
+            let without_code = histories.iter().rposition(|history| !history.has_variant()).filter(|&index| index > 1);
+            histories.remove(without_code.unwrap_or(MAX_HISTORIES));
         }
     }
-    Ok(profiles[0].clone())
+    Ok(histories[0].clone())
 }
 
 impl DeviceKernel for Kernel {
@@ -158,7 +158,7 @@ impl DeviceKernel for Kernel {
     }
 
     fn prepare(self: Arc<Self>, mut launch: KernelLaunch) -> Result<Box<dyn Command>> {
-        let profile = self.profile(&launch)?;
+        let history = self.history(&launch)?;
         launch.range.program_data = self.program.data_address;
         for (index, memory) in &launch.memories {
             let (place, address) =
@@ -174,6 +174,6 @@ impl DeviceKernel for Kernel {
                 },
             }
         }
-        Ok(Box::new(launch::Launch { kernel: self, profile, request: launch }))
+        Ok(Box::new(launch::Launch { kernel: self, history, request: launch }))
     }
 }

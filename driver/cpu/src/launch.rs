@@ -5,9 +5,9 @@
 
 use crate::code::Code;
 use crate::grid::Grid;
+use crate::history::History;
 use crate::kernel::Kernel;
 use crate::printer::Printer;
-use crate::profile::Profile;
 use crate::workspace::Workspace;
 use cruller_format::launch::{MAX_ALIGNMENT, Work};
 use cruller_runtime::device::KernelLaunch;
@@ -27,7 +27,7 @@ const BATCH: u64 = 100_000;
 
 pub struct Launch {
     pub kernel: Arc<Kernel>,
-    pub profile: Arc<Profile>,
+    pub history: Arc<History>,
     pub request: KernelLaunch,
 }
 
@@ -39,11 +39,11 @@ impl Launch {
 
 impl Command for Launch {
     fn is_brief(&self) -> bool {
-        self.profile.expected_time(self.items()).is_some_and(|nanos| nanos <= BRIEF)
+        self.history.expected_time(self.items()).is_some_and(|nanos| nanos <= BRIEF)
     }
 
     fn run(&mut self) -> Result<()> {
-        let (code, expected) = (self.profile.best(), self.profile.expected_time(self.items()));
+        let (code, expected) = (self.history.best(), self.history.expected_time(self.items()));
         let is_long = expected.is_none_or(|nanos| nanos > 10 * BATCH);
         let grid = Grid::new(&self.request.range, code.about.granule, *THREADS as u64, is_long);
         let run = Run { launch: self, grid, code, spent: 0.into(), has_printed: false.into() };
@@ -68,7 +68,7 @@ impl Command for Launch {
         if run.has_printed.into_inner() {
             printf::flush();
         }
-        self.profile.record(self.items(), run.spent.into_inner());
+        self.history.record(self.items(), run.spent.into_inner());
         result
     }
 }
@@ -136,7 +136,7 @@ impl<'a> Runner<'a> {
     /// Runs some tiles, and returns the nanoseconds that they took.
     fn run(&mut self, tiles: Range<u64>) -> Result<u64> {
         let Run { launch, grid, code: first, .. } = self.run;
-        let best = launch.profile.best();
+        let best = launch.history.best();
         let (code, args, mut work) = match self.layout {
             Some(layout) if std::ptr::eq(layout.0, best) => layout,
             _ if std::ptr::eq(*first, best) || grid.suits(best.about.granule) => self.lay_out(best)?,
@@ -157,7 +157,7 @@ impl<'a> Runner<'a> {
         // The first batches, with their page faults, say little about the rest.
         let foreseen =
             if self.spent > 10 * BATCH { (self.spent / self.tiles_done).saturating_mul(grid.count()) } else { 0 };
-        launch.profile.charge(&launch.kernel.source, nanos, foreseen);
+        launch.history.charge(&launch.kernel.source, nanos, foreseen);
         Ok(nanos)
     }
 }

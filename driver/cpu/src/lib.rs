@@ -2,12 +2,12 @@
 
 mod code;
 mod grid;
+mod history;
 mod host;
 mod imports;
 mod kernel;
 mod launch;
 mod printer;
-mod profile;
 mod workspace;
 
 use cruller_format::program::ProgramData;

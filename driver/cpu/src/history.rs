@@ -40,15 +40,15 @@ impl Source {
     }
 }
 
-/// What a launch runs while its profile has no code of its own.
+/// What a launch runs while its history has no code of its own.
 pub enum Fallback {
-    /// General code, or code that is already made for this profile.
+    /// General code, or code that is already made for this history.
     Code(Arc<Code>),
-    /// The profile of the same launches with any integer arguments.
-    Wider(Arc<Profile>),
+    /// The history of the same launches with any integer arguments.
+    Wider(Arc<History>),
 }
 
-pub struct Profile {
+pub struct History {
     pub key: Specialization,
     fallback: Fallback,
     code: OnceLock<Arc<Code>>,
@@ -63,7 +63,7 @@ pub struct Profile {
     launches: AtomicU32,
 }
 
-impl Profile {
+impl History {
     pub fn new(key: Specialization, fallback: Fallback, is_settled: bool) -> Arc<Self> {
         let (code, rent, has_looked, is_refused, cost, launches) = Default::default();
         Arc::new(Self {
@@ -79,7 +79,7 @@ impl Profile {
         })
     }
 
-    /// Whether the profile has code that was made for it, or soon will.
+    /// Whether the history has code that was made for it, or soon will.
     pub fn has_variant(&self) -> bool {
         self.is_settled.load(Relaxed) && !self.is_refused.load(Relaxed)
     }
@@ -147,9 +147,9 @@ impl Profile {
             return self.adopt(Code::map(code));
         }
         if rent / 1000 >= self.first_code().about.compile_micros && claim() {
-            let (profile, source) = (self.clone(), source.clone());
+            let (history, source) = (self.clone(), source.clone());
             // Without a thread, launches stay on the fallback.
-            let _ = os::spawn_thread("cruller variant", move || profile.adopt(source.compile(&profile.key)));
+            let _ = os::spawn_thread("cruller variant", move || history.adopt(source.compile(&history.key)));
         } else if let Fallback::Wider(wider) = &self.fallback {
             // At half the rate, so that the values get their variant first if they stay the same.
             wider.charge(source, nanos / 2, 0);
