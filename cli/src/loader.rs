@@ -52,7 +52,12 @@ fn register(folder: &Path, library: &Path) -> Result<()> {
 }
 
 /// Becomes the program, so that its signals and its exit status are its own.
-pub fn run(command: &[OsString]) -> Result<()> {
+pub fn run(words: &[OsString]) -> Result<()> {
+    Err(command(words)?.exec()).with_context(|| format!("cannot run {}", words[0].display()))
+}
+
+/// A program and its arguments, with cruller as its only platform.
+pub fn command(words: &[OsString]) -> Result<Command> {
     let library = library()?;
     let mut folder = installation().join("cruller-vendors");
     // The installation may be read-only.
@@ -60,11 +65,8 @@ pub fn run(command: &[OsString]) -> Result<()> {
         folder = tempfile::tempdir().context("cannot make a temporary folder")?.keep();
         register(&folder, &library)?;
     }
+    let mut command = Command::new(&words[0]);
     // Some versions of the Khronos loader need the final slash.
-    let error = Command::new(&command[0])
-        .args(&command[1..])
-        .env("OCL_ICD_VENDORS", folder.join(""))
-        .env_remove("OCL_ICD_FILENAMES")
-        .exec();
-    Err(error).with_context(|| format!("cannot run {}", command[0].display()))
+    command.args(&words[1..]).env("OCL_ICD_VENDORS", folder.join("")).env_remove("OCL_ICD_FILENAMES");
+    Ok(command)
 }

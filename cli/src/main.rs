@@ -2,6 +2,7 @@
 
 mod compile;
 mod loader;
+mod profile;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -23,6 +24,8 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    /// Run a program, and report where its kernels spend their time, line by line
+    Profile(profile::Arguments),
     /// List each device, and for each missing one the reason
     Devices,
     /// Compile an OpenCL C file
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
     settings::start_logging();
     let result = match Command::parse() {
         Command::Run { command } => loader::run(&command),
+        Command::Profile(arguments) => profile::run(&arguments),
         Command::Devices => list_devices(),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Install(vendors) => vendors.install(),

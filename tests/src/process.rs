@@ -64,6 +64,14 @@ impl Child {
         self.env(LIBRARY, path)
     }
 
+    /// The command that runs the test under `cruller profile` with these options.
+    pub fn profiled(&self, options: &[&OsStr]) -> Command {
+        let mut command = Command::new(artefact("cruller"));
+        command.arg("profile").args(options).arg("--").arg(self.0.get_program()).args(self.0.get_args());
+        command.envs(self.0.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    }
+
     /// Checks that the test passes, and returns its standard output and standard error.
     pub fn run(mut self) -> (String, String) {
         let output = self.0.output().unwrap();

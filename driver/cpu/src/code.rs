@@ -1,22 +1,27 @@
 //! A kernel's code in memory. Its pages are never writable and executable at once.
 
-use crate::imports;
-use cruller_format::code::KernelCode;
+use crate::{imports, probes};
+use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::launch::Entry;
 use cruller_runtime::os::Mapping;
-use cruller_runtime::{Result, error};
+use cruller_runtime::trace::record::KernelKey;
+use cruller_runtime::{Result, error, settings};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 use std::sync::Arc;
+
+pub type Identity = (KernelKey, Option<Specialization>);
 
 pub struct Code {
     /// All but the image.
     pub about: KernelCode,
     pub entry: Entry,
-    _pages: Mapping,
+    /// The kernel, and the launches that this code is made for.
+    pub identity: Identity,
+    _pages: Option<Mapping>,
 }
 
 impl Code {
-    pub fn map(mut code: KernelCode) -> Result<Arc<Self>> {
+    pub fn map(mut code: KernelCode, identity: Identity) -> Result<Arc<Self>> {
         let mut image = std::mem::take(&mut code.image);
         for &(offset, import) in &code.imports {
             image[offset as usize..][..8].copy_from_slice(&imports::address(import).to_ne_bytes());
@@ -31,6 +36,14 @@ impl Code {
         let pages = map().map_err(|error| error!(CL_OUT_OF_RESOURCES, "cannot map a kernel's code: {error}"))?;
         // SAFETY: the compiler has put a function of this type there.
         let entry = unsafe { std::mem::transmute::<*mut u8, Entry>(pages.start().add(code.entry as usize)) };
-        Ok(Arc::new(Self { about: code, entry, _pages: pages }))
+        let pages = if *settings::PERF_MAP {
+            probes::tell_perf(&identity.0.name, &pages);
+            // `perf` takes an address to have one name for ever.
+            std::mem::forget(pages);
+            None
+        } else {
+            Some(pages)
+        };
+        Ok(Arc::new(Self { about: code, entry, identity, _pages: pages }))
     }
 }

@@ -5,7 +5,7 @@
 //! have taken as long on slower code as the compiler would take.
 
 use crate::code::Code;
-use cruller_format::code::Specialization;
+use cruller_format::code::{KernelCode, Specialization};
 use cruller_runtime::executable::Executable;
 use cruller_runtime::{Result, os};
 use std::sync::atomic::Ordering::Relaxed;
@@ -36,7 +36,11 @@ impl Source {
 
     pub fn compile(&self, key: &Specialization) -> Result<Arc<Code>> {
         log::debug!("specialising {} for {key:?}", self.executable.info.kernels[self.index].name);
-        Code::map(self.executable.variant(self.index, key)?)
+        self.map(self.executable.variant(self.index, key)?, Some(key))
+    }
+
+    pub fn map(&self, code: KernelCode, key: Option<&Specialization>) -> Result<Arc<Code>> {
+        Code::map(code, (self.executable.kernel_key(self.index), key.cloned()))
     }
 }
 
@@ -144,7 +148,7 @@ impl History {
             && let Some(code) = source.executable.cached_variant(source.index, &self.key)
             && claim()
         {
-            return self.adopt(Code::map(code));
+            return self.adopt(source.map(code, Some(&self.key)));
         }
         if rent / 1000 >= self.first_code().about.compile_micros && claim() {
             let (history, source) = (self.clone(), source.clone());

@@ -3,7 +3,7 @@
 use cruller_format::target::{Machine, Slots, Target, X86Level};
 use cruller_runtime::device::{ImageLimits, Properties};
 use cruller_runtime::os::{self, CACHE_SIZE, THREADS};
-use cruller_runtime::settings;
+use cruller_runtime::{settings, trace};
 use opencl_sys::*;
 use std::arch::is_x86_feature_detected;
 use std::arch::x86_64::__cpuid;
@@ -78,7 +78,7 @@ pub fn properties() -> Properties {
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
     let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };
     let machine = Machine::X86(X86Level::Sse2);
-    let mut target = Target { machine, opencl_version: 300, extensions, debug, profile: false, slots };
+    let mut target = Target { machine, opencl_version: 300, extensions, debug, profile: trace::is_on(), slots };
     let ceiling = match target.debug_value("isa") {
         Some("sse2") => X86Level::Sse2,
         Some("avx2") => X86Level::Avx2,

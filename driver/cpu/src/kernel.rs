@@ -59,7 +59,7 @@ impl Kernel {
         if let Some(code) = self.general.get() {
             return Ok(code);
         }
-        let code = Code::map((*self.source.executable.general(self.source.index)?).clone())?;
+        let code = self.source.map((*self.source.executable.general(self.source.index)?).clone(), None)?;
         Ok(self.general.get_or_init(|| code))
     }
 

@@ -8,12 +8,14 @@ use crate::grid::Grid;
 use crate::history::History;
 use crate::kernel::Kernel;
 use crate::printer::Printer;
+use crate::probes::Counters;
 use crate::workspace::Workspace;
 use cruller_format::launch::{MAX_ALIGNMENT, Work};
 use cruller_runtime::device::KernelLaunch;
 use cruller_runtime::event::Command;
 use cruller_runtime::os::{FloatMode, THREADS, now};
 use cruller_runtime::parallel::{self, Share};
+use cruller_runtime::trace::record::KernelKey;
 use cruller_runtime::{Result, printf};
 use std::ops::Range;
 use std::sync::Arc;
@@ -31,19 +33,21 @@ pub struct Launch {
     pub request: KernelLaunch,
 }
 
-impl Launch {
-    fn items(&self) -> u64 {
-        self.request.range.global_size.iter().product()
-    }
-}
-
 impl Command for Launch {
     fn is_brief(&self) -> bool {
-        self.history.expected_time(self.items()).is_some_and(|nanos| nanos <= BRIEF)
+        self.history.expected_time(self.amount()).is_some_and(|nanos| nanos <= BRIEF)
+    }
+
+    fn amount(&self) -> u64 {
+        self.request.range.global_size.iter().product()
+    }
+
+    fn kernel(&self) -> Option<KernelKey> {
+        Some(self.history.first_code().identity.0.clone())
     }
 
     fn run(&mut self) -> Result<()> {
-        let (code, expected) = (self.history.best(), self.history.expected_time(self.items()));
+        let (code, expected) = (self.history.best(), self.history.expected_time(self.amount()));
         let is_long = expected.is_none_or(|nanos| nanos > 10 * BATCH);
         let grid = Grid::new(&self.request.range, code.about.granule, *THREADS as u64, is_long);
         let run = Run { launch: self, grid, code, spent: 0.into(), has_printed: false.into() };
@@ -68,7 +72,7 @@ impl Command for Launch {
         if run.has_printed.into_inner() {
             printf::flush();
         }
-        self.history.record(self.items(), run.spent.into_inner());
+        self.history.record(self.amount(), run.spent.into_inner());
         result
     }
 }
@@ -104,6 +108,7 @@ struct Runner<'a> {
     workspace: Workspace,
     /// The code that the workspace is laid out for, the arguments in it, and the rest of it.
     layout: Option<(&'a Code, *const u8, Work)>,
+    counters: Option<Counters>,
     printer: Printer<'a>,
     tiles_done: u64,
     spent: u64,
@@ -115,7 +120,7 @@ impl<'a> Runner<'a> {
         let kernel = &run.launch.kernel;
         let (workspace, printer) = (Workspace::take(), Printer::new(&kernel.source.executable.info));
         let _mode = FloatMode::new(kernel.info().flush_denormals);
-        Self { run, workspace, layout: None, printer, tiles_done: 0, spent: 0, _mode }
+        Self { run, workspace, layout: None, counters: None, printer, tiles_done: 0, spent: 0, _mode }
     }
 
     fn lay_out(&mut self, code: &'a Code) -> Result<(&'a Code, *const u8, Work)> {
@@ -129,7 +134,8 @@ impl<'a> Runner<'a> {
         unsafe { block.copy_from_nonoverlapping(args.as_ptr(), args.len()) };
         let start = block.expose_provenance() as u64;
         let (local, scratch) = (start + local, start + scratch);
-        let work = Work { local, local_bytes: *local_bytes, scratch, scratch_bytes, ..Work::default() };
+        let probes = self.counters.insert(Counters::new(code)).address();
+        let work = Work { local, local_bytes: *local_bytes, scratch, scratch_bytes, probes, ..Work::default() };
         Ok(*self.layout.insert((code, block, work)))
     }
 

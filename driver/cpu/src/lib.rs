@@ -8,6 +8,7 @@ mod imports;
 mod kernel;
 mod launch;
 mod printer;
+mod probes;
 mod workspace;
 
 use cruller_format::program::ProgramData;

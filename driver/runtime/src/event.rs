@@ -8,6 +8,7 @@ use crate::error::catch_panic;
 use crate::object::Header;
 use crate::os::{self, Lock, now};
 use crate::queue::Queue;
+use crate::trace::record::KernelKey;
 use crate::{Result, ensure, scheduler};
 use opencl_sys::*;
 use smallvec::{SmallVec, smallvec};
@@ -20,6 +21,16 @@ pub trait Command: Send {
     /// Whether it is expected to take less time than handing it to another thread would.
     fn is_brief(&self) -> bool;
     fn run(&mut self) -> Result<()>;
+
+    /// Its size in work-items or bytes, for the profiler.
+    fn amount(&self) -> u64 {
+        0
+    }
+
+    /// The kernel that it launches, for the profiler.
+    fn kernel(&self) -> Option<KernelKey> {
+        None
+    }
 }
 
 type Callback = Box<dyn FnOnce(cl_int) + Send>;
@@ -176,13 +187,10 @@ impl Event {
     /// Runs a ready command. Returns one that thereby became ready and that `suits` this thread.
     pub(crate) fn execute(self: Arc<Self>, suits: &dyn Fn(&Event) -> bool) -> Option<Arc<Self>> {
         call_back(self.advance(CL_RUNNING).0, CL_RUNNING);
-        let command = self.state.lock().command.take();
+        let (queue, command) = (self.queue.as_ref().expect("a command has a queue"), self.state.lock().command.take());
         // The command is dropped in here, so that whoever sees the event end also sees its memory released.
-        let result = catch_panic(|| command.map_or(Ok(()), |mut command| command.run()));
-        let status = result.as_ref().map_or_else(|error| error.code, |()| CL_COMPLETE);
-        if let (Err(error), Some(queue)) = (result, &self.queue) {
-            queue.note_failure(error);
-        }
+        let result = catch_panic(|| queue.run(self.command_type, { command }.as_deref_mut()));
+        let status = result.map_or_else(|error| queue.note_failure(error), |()| CL_COMPLETE);
         self.end(status, suits)
     }
 

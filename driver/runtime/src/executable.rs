@@ -1,6 +1,10 @@
 //! A linked program for one target, and the source of its kernels' code.
 
 use crate::os::{self, Lock, THREADS};
+use crate::trace::{
+    self,
+    record::{Activity, KernelKey, ProgramKey},
+};
 use crate::{Result, bail, compiler};
 use cruller_format::binary::{self, Native, Portable};
 use cruller_format::code::{KernelCode, Specialization};
@@ -17,7 +21,7 @@ pub struct Executable {
     pub portable: Arc<Portable>,
     pub info: ProgramInfo,
     /// Stands for the target and the module in the keys of kernels.
-    key: [u8; 32],
+    pub(crate) key: ProgramKey,
     /// Each is locked while it is compiled, so that this happens once.
     general: Vec<Lock<Option<Arc<KernelCode>>>>,
 }
@@ -46,6 +50,10 @@ impl Executable {
 
     pub fn cached_variant(&self, kernel: usize, specialization: &Specialization) -> Option<KernelCode> {
         self.code_of(kernel, compiler::recall(&self.key(kernel, Some(specialization)))?).ok()
+    }
+
+    pub fn kernel_key(&self, kernel: usize) -> KernelKey {
+        KernelKey { program: self.key, name: self.info.kernels[kernel].name.clone() }
     }
 
     pub fn job(&self, kernel: usize, specialization: Option<&Specialization>, emit: Emit) -> Job {
@@ -78,6 +86,7 @@ impl Executable {
     }
 
     fn compile(&self, kernel: usize, specialization: Option<&Specialization>) -> Result<KernelCode> {
+        let _occasion = trace::begin(&Activity::Compile(self.kernel_key(kernel)), 0, 0, None);
         let key = self.key(kernel, specialization);
         let ask = || compiler::ask_and_store(&key, self.target, self.job(kernel, specialization, Emit::Code));
         self.code_of(kernel, compiler::recall(&key).map_or_else(ask, Ok)?)

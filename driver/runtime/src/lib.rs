@@ -20,5 +20,6 @@ pub mod queue;
 pub mod sampler;
 mod scheduler;
 pub mod settings;
+pub mod trace;
 
 pub use error::{Error, Result};

@@ -8,10 +8,12 @@ use crate::device::{DeviceKernel, RootDevice};
 use crate::error::catch_panic;
 use crate::executable::Executable;
 use crate::object::Header;
-use crate::os::Lock;
+use crate::os::{Lock, now};
+use crate::trace::{self, record::Activity};
 use crate::{Result, bail, compiler, ensure, error};
 use cruller_format::binary::{self, Kind, Native, Portable};
 use cruller_format::protocol::{Failure, Job, Output};
+use cruller_format::target::Target;
 use opencl_sys::*;
 use serde_bytes::ByteBuf;
 use std::sync::{Arc, OnceLock};
@@ -78,8 +80,15 @@ impl Product {
     }
 
     pub fn from_binary(device: &'static RootDevice, bytes: &[u8]) -> Result<Arc<Self>> {
-        let stamp = compiler::stamp(&device.properties().target);
-        let (portable, native) = binary::read(bytes, &stamp).map_err(|error| error!(CL_INVALID_BINARY, "{error}"))?;
+        let read = |target: &_| {
+            binary::read(bytes, &compiler::stamp(target)).map_err(|error| error!(CL_INVALID_BINARY, "{error}"))
+        };
+        let target = &device.properties().target;
+        let (portable, native) = match read(target)? {
+            // The profiler can time code that has no probes.
+            (_, None) if target.profile => read(&Target { profile: false, ..target.clone() })?,
+            contents => contents,
+        };
         ensure!(
             portable.kind != Kind::Executable || native.is_some() || compiler::is_available(),
             CL_INVALID_BINARY,
@@ -268,7 +277,12 @@ impl Program {
         let mut outcome = Ok(());
         for (index, &device) in indices.into_iter().zip(devices) {
             let mut step = Step { device, options, codes, log: String::new() };
-            let result = catch_panic(|| produce(&mut step).and_then(|product| Ok((step.load(&product)?, product))));
+            let result = catch_panic(|| {
+                let (start, product) = (now(), produce(&mut step));
+                let key = product.as_ref().ok().and_then(|product| Some(product.executable.as_ref()?.key));
+                drop(trace::begin(&Activity::Build(key), 0, 0, Some(start)));
+                product.and_then(|product| Ok((step.load(&product)?, product)))
+            });
             let status = if result.is_ok() { CL_BUILD_SUCCESS } else { CL_BUILD_ERROR };
             let (loaded, product) = result.as_ref().ok().cloned().unzip();
             self.state.lock().builds[index] =

@@ -7,8 +7,10 @@ use crate::device::RootDevice;
 use crate::event::{Command, Event};
 use crate::object::Header;
 use crate::os::{Lock, now};
+use crate::trace::{self, record::Activity};
 use crate::{Error, Result, ensure, scheduler};
 use opencl_sys::*;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 
 pub const SUPPORTED_PROPERTIES: cl_command_queue_properties =
@@ -22,6 +24,8 @@ pub struct Queue {
     pub properties: cl_command_queue_properties,
     /// As the application gave it.
     pub property_list: Vec<cl_queue_properties>,
+    /// From 1, in the order of creation.
+    number: u32,
     order: Lock<Order>,
     /// A command's failure that the application has not been told of.
     failure: Lock<Option<Error>>,
@@ -58,8 +62,10 @@ impl Queue {
         let unknown = properties & !(SUPPORTED_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT);
         ensure!(unknown == 0, CL_INVALID_VALUE, "unknown queue properties {unknown:#x}");
         ensure!(properties & !SUPPORTED_PROPERTIES == 0, CL_INVALID_QUEUE_PROPERTIES, "there are no device queues");
+        static CREATED: AtomicU32 = AtomicU32::new(0);
+        let number = CREATED.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
         let (header, order, failure) = Default::default();
-        Ok(Arc::new(Self { header, context, device, properties, property_list, order, failure }))
+        Ok(Arc::new(Self { header, context, device, properties, property_list, number, order, failure }))
     }
 
     pub fn is_in_order(&self) -> bool {
@@ -90,7 +96,7 @@ impl Queue {
         if is_free && command.as_ref().is_none_or(|command| command.is_brief()) {
             // The lock keeps other threads' commands behind this one.
             let start = if how.wants_event && self.is_profiled() { now() } else { 0 };
-            command.as_mut().map_or(Ok(()), |command| command.run())?;
+            self.run(how.command_type, command.as_deref_mut())?;
             drop(order);
             if how.blocking {
                 self.take_failure()?;
@@ -139,9 +145,16 @@ impl Queue {
         self.take_failure()
     }
 
+    pub(crate) fn run(&self, kind: cl_command_type, command: Option<&mut (dyn Command + 'static)>) -> Result<()> {
+        command.map_or(Ok(()), |command| trace::run(command, Activity::Command(kind), self.number))
+    }
+
     /// Keeps a failure for the next blocking call, as the application may never look at the command's event.
-    pub(crate) fn note_failure(&self, error: Error) {
+    /// Returns its code.
+    pub(crate) fn note_failure(&self, error: Error) -> cl_int {
+        let code = error.code;
         self.failure.lock().get_or_insert(error);
+        code
     }
 
     fn take_failure(&self) -> Result<()> {

@@ -17,6 +17,13 @@ pub static CACHE_DIR: LazyLock<Option<PathBuf>> = LazyLock::new(|| match env::va
     None => Some(user_cache_dir()?.join("cruller")),
 });
 
+/// Whether `CRULLER_PERF_MAP` asks for kernels' names to be told to Linux's `perf`.
+pub static PERF_MAP: LazyLock<bool> = LazyLock::new(|| words("CRULLER_PERF_MAP").iter().any(|word| word != "0"));
+
+/// How `cruller profile` names the folder that processes record in.
+pub const PROFILE_VARIABLE: &str = "CRULLER_PROFILE_DIR";
+pub static PROFILE_DIR: LazyLock<Option<PathBuf>> = LazyLock::new(|| env::var_os(PROFILE_VARIABLE).map(PathBuf::from));
+
 fn user_cache_dir() -> Option<PathBuf> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))

@@ -157,6 +157,11 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => {
             uint(about.has("cl_khr_fp16").into())
         }
+        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR if about.has("cl_khr_kernel_clock") => ulong(bits_if(&[
+            ("kernel_clock_scope_device", CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR),
+            ("kernel_clock_scope_work_group", CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR),
+            ("kernel_clock_scope_sub_group", CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR),
+        ])),
         CL_DEVICE_PRINTF_BUFFER_SIZE => size(16 << 20),
 
         // Launches.

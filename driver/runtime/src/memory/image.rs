@@ -7,7 +7,6 @@ use super::transfer::{Copy, Extent, Pitches, Place, complete_pitches};
 use super::{Creation, HostPointer, Memory, Storage};
 use crate::context::Context;
 use crate::device::ImageLimits;
-use crate::event::Command;
 use crate::{Result, bail, ensure, error};
 use cruller_format::launch::ImageArg;
 use cruller_format::program::ImageShape::{self, *};
@@ -202,7 +201,10 @@ impl Memory {
         let storage = creation.storage(size)?;
         let memory = creation.finish(storage, size, Some(image));
         if memory.flags & CL_MEM_COPY_HOST_PTR != 0 {
-            Copy::new(image.host_place(host, image.size, host_pitches)?, memory.pixels([0; 3], image.size)?)?.run()?;
+            Copy::first_contents(
+                image.host_place(host, image.size, host_pitches)?,
+                memory.pixels([0; 3], image.size)?,
+            )?;
         }
         Ok(memory)
     }

@@ -9,7 +9,6 @@ pub mod transfer;
 pub use allocation::Allocation;
 
 use crate::context::Context;
-use crate::event::Command;
 use crate::object::{Destructors, Header};
 use crate::os::Lock;
 use crate::{Result, ensure, error};
@@ -143,7 +142,7 @@ impl Memory {
         let (host, storage) = (creation.host, creation.storage(size)?);
         let buffer = creation.finish(storage, size, None);
         if buffer.flags & CL_MEM_COPY_HOST_PTR != 0 {
-            Copy::new(Place::host_bytes(host, size)?, Place::bytes(&buffer, 0, size)?)?.run()?;
+            Copy::first_contents(Place::host_bytes(host, size)?, Place::bytes(&buffer, 0, size)?)?;
         }
         Ok(buffer)
     }

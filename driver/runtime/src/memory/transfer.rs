@@ -4,6 +4,7 @@ use super::stores::{self, PERIOD};
 use super::{HostPointer, Memory};
 use crate::event::Command;
 use crate::os::CACHE_SIZE;
+use crate::trace::{self, record::Activity};
 use crate::{Result, bail, ensure, parallel};
 use opencl_sys::{CL_INVALID_MEM_OBJECT, CL_INVALID_VALUE, CL_MEM_COPY_OVERLAP};
 use std::ops::Range;
@@ -155,11 +156,20 @@ impl Copy {
         }
         Ok(Self { from, to })
     }
+
+    /// Gives a new memory object its contents, on no queue.
+    pub(super) fn first_contents(from: Place, to: Place) -> Result<()> {
+        trace::run(&mut Self::new(from, to)?, Activity::FirstContents, 0)
+    }
 }
 
 impl Command for Copy {
     fn is_brief(&self) -> bool {
         self.to.size() <= BRIEF
+    }
+
+    fn amount(&self) -> u64 {
+        self.to.size() as u64
     }
 
     fn run(&mut self) -> Result<()> {
@@ -194,6 +204,10 @@ impl Fill {
 impl Command for Fill {
     fn is_brief(&self) -> bool {
         self.to.size() <= BRIEF
+    }
+
+    fn amount(&self) -> u64 {
+        self.to.size() as u64
     }
 
     fn run(&mut self) -> Result<()> {
