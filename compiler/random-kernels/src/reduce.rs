@@ -37,9 +37,13 @@ pub fn drop_unused_parameters(case: &mut Case) -> Option<()> {
     Some(())
 }
 
+fn is_fixed(line: &str) -> bool {
+    line.starts_with(['}', '#', '/']) || line.starts_with("kernel") || line.contains("reqd_sub_group_size")
+}
+
 fn without_statement(lines: &[String], at: usize) -> Vec<Vec<String>> {
     let line = &lines[at];
-    if line.starts_with(['}', '#', '/']) || line.starts_with("kernel") {
+    if is_fixed(line) {
         return Vec::new();
     }
     let mut depth = 0;
@@ -71,7 +75,7 @@ fn with_smaller_expression(lines: &[String], at: usize) -> Vec<Vec<String>> {
     // Anything shorter is a cast, a query or hardly worth a run.
     let long = |within| groups(line, within).into_iter().filter(|group: &Range<usize>| group.len() > 12);
     let (mut waiting, mut smaller): (Vec<_>, Vec<_>) = (long(0..line.len()).collect(), Vec::new());
-    while let Some(group) = waiting.pop().filter(|_| !line.starts_with("kernel") && !line.contains("uint f")) {
+    while let Some(group) = waiting.pop().filter(|_| !is_fixed(line) && !line.contains("uint f")) {
         let parts: Vec<_> = long(group.start + 1..group.end - 1).collect();
         for part in ["(1)"].into_iter().chain(parts.iter().map(|part| &line[part.clone()])) {
             let mut copy = lines.to_vec();

@@ -17,10 +17,12 @@ pub fn run(machine: &mut Machine, group: [u64; 3]) -> Result<(), Error> {
     let places =
         (0..).zip(points(local_size)).map(|(linear_id, local_id)| Place { group, local_size, local_id, linear_id });
     let mut items: Vec<_> = places.map(|place| Item::new(machine, place)).collect();
+    let backwards = machine.launch.backwards;
     loop {
-        for sub_group in in_order(machine.launch, items.chunks_mut(machine.module.sub_group_size.max(1) as usize)) {
-            run_sub_group(machine, sub_group)?;
-        }
+        let sub_groups = items.chunks_mut(machine.module.sub_group_size.max(1) as usize);
+        // The work-group functions rely on sub-groups taking their turns in order.
+        in_order(backwards && !machine.has_sub_groups, sub_groups)
+            .try_for_each(|items| run_sub_group(machine, items))?;
         let Some(first) = items.iter().find(|item| item.waiting_at().is_some()) else { return Ok(()) };
         let barrier = first.progress();
         if items.iter().any(|item| item.progress() != barrier) {
@@ -33,7 +35,7 @@ pub fn run(machine: &mut Machine, group: [u64; 3]) -> Result<(), Error> {
 /// Runs until each work-item has ended or waits at a barrier.
 fn run_sub_group<'m>(machine: &mut Machine<'m>, items: &mut [Item<'m>]) -> Result<(), Error> {
     loop {
-        in_order(machine.launch, items.iter_mut()).try_for_each(|item| item.run(machine))?;
+        in_order(machine.launch.backwards, items.iter_mut()).try_for_each(|item| item.run(machine))?;
         let waiting = items.iter().filter_map(|item| Some((item.progress(), item.waiting_at()?)));
         let earliest = waiting.filter(|(_, at)| at.op != Op::Barrier).min_by(|a, b| a.0.cmp(&b.0));
         let Some((progress, instruction)) = earliest else { return Ok(()) };

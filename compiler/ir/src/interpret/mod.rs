@@ -93,12 +93,12 @@ pub enum Error {
 pub fn run(module: &Module, launch: &Launch) -> Result<Outcome, Error> {
     let layouts = machine::Layout::of(module, launch.unspecified)?;
     let mut machine = machine::Machine::new(module, &layouts, launch)?;
-    in_order(launch, points(launch.range.groups())).try_for_each(|group| group::run(&mut machine, group))?;
+    in_order(launch.backwards, points(launch.range.groups())).try_for_each(|group| group::run(&mut machine, group))?;
     Ok(machine.finish())
 }
 
-fn in_order<I: DoubleEndedIterator>(launch: &Launch, mut all: I) -> impl Iterator<Item = I::Item> {
-    std::iter::from_fn(move || if launch.backwards { all.next_back() } else { all.next() })
+fn in_order<I: DoubleEndedIterator>(backwards: bool, mut all: I) -> impl Iterator<Item = I::Item> {
+    std::iter::from_fn(move || if backwards { all.next_back() } else { all.next() })
 }
 
 /// The points of a box, with dimension 0 running fastest.

@@ -5,11 +5,14 @@
 
 use super::Generator;
 use super::index::{Condition, Index, apply};
+use super::memory::Use;
 use super::scope::{Scope, Variable};
 use crate::types::Scalar;
 
-const MOST_TURNS: u64 = 12;
+const MOST_TURNS: u64 = 72;
 const MOST_POINTS: usize = 8000;
+/// A walk has a small body.
+const MOST_WALKED: usize = 40_000;
 
 /// A loop's counter, and the head `counter = from; counter test to; counter op= step`.
 struct Counting {
@@ -22,7 +25,7 @@ struct Counting {
 
 impl Counting {
     /// Each turn's row in the enclosing scope, its number and the counter's value.
-    fn turns(&self, runs_once: bool) -> Option<Vec<(usize, u64, i128)>> {
+    fn turns(&self, runs_once: bool, most: usize) -> Option<Vec<(usize, u64, i128)>> {
         let (scalar, mut turns) = (self.from.scalar, Vec::new());
         for (row, &from) in self.from.values.iter().enumerate() {
             let (mut counter, mut turn) = (from, 0);
@@ -32,7 +35,7 @@ impl Counting {
                 turns.push((row, turn, counter));
                 counter = scalar.wrap(apply(self.op, scalar.common(self.step.scalar), counter, self.step.values[row])?);
                 turn += 1;
-                if turn > MOST_TURNS || turns.len() > MOST_POINTS {
+                if turn > MOST_TURNS || turns.len() > most {
                     return None;
                 }
             }
@@ -179,7 +182,7 @@ impl Generator {
         let (outer, runs_once) = (self.enter(scope), self.chance(15));
         let (Counting { from, test, to, op, step }, turns) = self.retry(|this| {
             let counting = this.counting(scope)?;
-            let turns = counting.turns(runs_once)?;
+            let turns = counting.turns(runs_once, MOST_POINTS)?;
             let mut counts = vec![0; scope.points.len()];
             turns.iter().for_each(|&(row, ..)| counts[row] += 1);
             (!outer.is_converged || this.is_uniform(scope, &counts)).then_some((counting, turns))
@@ -213,6 +216,40 @@ impl Generator {
         if self.chance(50) {
             scope.variables.push(Variable { name, ty: scalar.times(1) });
         }
+        Some(())
+    }
+
+    /// A long loop in which each work-item reads its way through memory, as along a matrix's row.
+    pub(super) fn walk(&mut self, scope: &Scope) -> Option<()> {
+        self.rng.choice(&scope.variables)?;
+        let (scalar, length) =
+            (self.pick(&[Scalar::Int, Scalar::Int, Scalar::UInt, Scalar::ULong]), self.rng.i128(1..70));
+        let mut far = self.number(scope, scalar, length);
+        if self.chance(25) {
+            let varying = self.index(scope, 0).cast(Scalar::UInt);
+            far = varying.binary("%", &far.cast(Scalar::UInt))?;
+        }
+        let [near, step] = [0, self.pick(&[1, 1, 1, 2])].map(|number| Index::constant(scope, Scalar::Int, number));
+        let counting = match self.pick(&["<", "<", "<=", "!=", ">", ">="]) {
+            test @ (">" | ">=") => Counting { from: far.cast(scalar), test, to: near, op: "-", step },
+            test => Counting { from: near.cast(scalar), test, to: far, op: "+", step },
+        };
+        let turns = counting.turns(false, MOST_WALKED)?;
+        let (array, base) = self.focus(scope, length as usize + 1, Use::Read)?;
+        let (name, rows) = (self.name("j"), turns.iter().map(|&(row, ..)| row).collect::<Vec<_>>());
+        let counter = Index { text: name.clone(), scalar, values: turns.iter().map(|turn| turn.2).collect() };
+        let mut inner = scope.nested(false).select(&rows);
+        inner.focus = Some((array, base.select(&rows).binary("+", &counter)?));
+        inner.indices.push(counter);
+        let Counting { from, test, to, op, step } = counting;
+        self.line(format!(
+            "for ({scalar} {name} = {}; {name} {test} {}; {name} {op}= {}) {{",
+            from.text, to.text, step.text
+        ));
+        for _ in 0..self.rng.usize(1..3) {
+            self.accumulate(&inner);
+        }
+        self.line("}");
         Some(())
     }
 

@@ -238,7 +238,7 @@ impl Generator {
     pub(super) fn rearrange(&mut self, scope: &Scope, a: &Index) -> Option<Index> {
         let (small, (low, high)) = (self.rng.i128(1..6), a.bounds());
         let count = (high - low + 1).min(1 << 20);
-        match self.rng.u8(..14) {
+        match self.rng.u8(..16) {
             0..=1 => self.with(scope, a, "+", small),
             2 => self.with(scope, a, "-", small),
             3..=4 => a.binary("*", &Index::constant(scope, Int, small)),
@@ -258,6 +258,7 @@ impl Generator {
                 self.with(scope, &shifted, "%", count)
             }
             10 => Some(a.cast(self.index_type())),
+            14..=15 => a.binary("^", &self.leaf_index(scope)?),
             11 => {
                 let other = self.leaf_index(scope)?;
                 self.with(scope, &other, "*", count + small / 4)?.binary("+", a)

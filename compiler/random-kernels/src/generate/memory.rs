@@ -64,6 +64,15 @@ pub enum Place {
     Unaligned(usize, String),
 }
 
+impl Array {
+    fn at(&self, index: &str, width: usize) -> Place {
+        match width {
+            1 => Place::Lvalue(format!("{}[{index}]{}", self.name, self.member)),
+            _ => Place::Unaligned(width, format!("0, {} + {index}", self.name)),
+        }
+    }
+}
+
 impl Place {
     pub fn read(&self) -> String {
         match self {
@@ -309,18 +318,14 @@ impl Generator {
 
     /// `width` consecutive elements of an array.
     pub(super) fn place(&mut self, scope: &Scope, array: &Array, width: usize, how: Use) -> Option<Place> {
-        let Array { name, member, qualifiers, scalar, length, .. } = array;
+        let Array { name, qualifiers, scalar, length, .. } = array;
         let is_plain = !matches!(*qualifiers, "union" | "struct");
         if width > *length || width > 1 && !is_plain {
             return None;
         }
-        let at_element = |index: &str| match width {
-            1 => Place::Lvalue(format!("{name}[{index}]{member}")),
-            _ => Place::Unaligned(width, format!("0, {name} + {index}")),
-        };
         let starts = length - width + 1;
         if matches!(array.sharing, Sharing::Private | Sharing::ReadOnly) && self.chance(20) {
-            return Some(at_element(&self.loose_index(scope, starts)));
+            return Some(array.at(&self.loose_index(scope, starts), width));
         }
         self.retry(|this| {
             let index = this.subscript(scope, array, how)?;
@@ -341,14 +346,47 @@ impl Generator {
                 (place, index.values.iter().map(|at| at + bias).collect())
             } else {
                 let index = this.fit(scope, &index, starts)?;
-                (at_element(&index.text), index.values.to_vec())
+                (array.at(&index.text, width), index.values.to_vec())
             };
             this.claim(scope, array, &starts, width, how).map(|()| place)
         })
     }
 
+    /// Chooses an array, and declares a base in it with room for `reach` elements, for accesses near one another.
+    pub(super) fn focus(&mut self, scope: &Scope, reach: usize, how: Use) -> Option<(String, Index)> {
+        let array = self.pick_where(&scope.arrays, |array| match array.sharing {
+            Sharing::Private => false,
+            sharing => array.length > reach && (how == Use::Read || sharing != Sharing::ReadOnly),
+        })?;
+        let (name, stride) = (self.name("i"), reach + self.pick(&[0, 0, 0, 1, 5]));
+        let base = self.retry(|this| {
+            let record = this.subscript(scope, &array, how)?;
+            let start = this.with(scope, &record, "*", stride as i128)?;
+            this.fit(scope, &start, array.length - reach + 1)
+        })?;
+        self.line(format!("{} {name} = {};", base.scalar, base.text));
+        Some((array.name, base.named(name)))
+    }
+
+    /// A place a few elements on from the base, perhaps under the array's other name.
+    fn near(&mut self, scope: &Scope, name: &str, base: &Index, width: usize, how: Use) -> Option<(Place, Type)> {
+        let storage = scope.arrays.iter().find(|array| array.name == name)?.storage;
+        let allows = |array: &Array| how == Use::Read || array.sharing != Sharing::ReadOnly;
+        let array = self.pick_where(&scope.arrays, |array| array.storage == storage && allows(array))?;
+        let place = self.retry(|this| {
+            let most = this.pick(&[1, 3, 8]);
+            let index = base.binary("+", &Index::constant(scope, Scalar::Int, this.rng.i128(0..most)))?;
+            (index.bounds().0 >= 0 && index.bounds().1 + width as i128 <= array.length as i128).then_some(())?;
+            this.claim(scope, &array, &index.values, width, how).map(|()| array.at(&index.text, width))
+        })?;
+        Some((place, array.scalar.times(width)))
+    }
+
     /// A place in any array that allows the use, with its type. The group's arrays are favoured.
     pub(super) fn any_place(&mut self, scope: &Scope, width: usize, how: Use) -> Option<(Place, Type)> {
+        if let Some((name, base)) = scope.focus.as_ref().filter(|_| self.chance(85)) {
+            return self.near(scope, name, base, width, how);
+        }
         let only_group = scope.is_converged && self.chance(35);
         let array = self.pick_where(&scope.arrays, |array| match array.sharing {
             Sharing::Group => true,

@@ -62,7 +62,12 @@ pub fn generate(seed: u64) -> Case {
     };
     generator.choose_features();
     generator.kernel();
-    let Generator { launch, prelude, params, body, .. } = generator;
+    let Generator { launch, mut prelude, params, body, mut rng, .. } = generator;
+    // Left alone, the size would follow the instruction set.
+    if prelude.iter().chain(&body).any(|line| line.contains("sub_group")) || rng.u8(..20) == 0 {
+        prelude.insert(1, format!("#define SUB_GROUP_SIZE {}", 8 << rng.u8(..3)));
+        prelude.push("__attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))".into());
+    }
     let kernel = [format!("kernel void k({}) {{", params.join(", "))].into_iter().chain(body).chain(["}".into()]);
     Case { launch, source: indent(prelude.into_iter().chain(kernel)) }
 }

@@ -34,6 +34,8 @@ pub struct Scope {
     /// Whether the kernel's arguments are visible.
     pub in_kernel: bool,
     pub depth: usize,
+    /// The array of that name, and the index, near which most accesses now go.
+    pub focus: Option<(String, Index)>,
 }
 
 impl Scope {
@@ -44,7 +46,8 @@ impl Scope {
     /// The scope of these points, which may repeat.
     pub fn select(&self, rows: &[usize]) -> Self {
         let indices = self.indices.iter().map(|index| index.select(rows)).collect();
-        Self { points: rows.iter().map(|&row| self.points[row]).collect(), indices, ..self.clone() }
+        let focus = self.focus.as_ref().map(|(array, index)| (array.clone(), index.select(rows)));
+        Self { points: rows.iter().map(|&row| self.points[row]).collect(), indices, focus, ..self.clone() }
     }
 
     /// The scope of the points at which a condition, if it is known, has this truth.

@@ -13,7 +13,10 @@ pub enum Kind {
     Index,
     Private,
     Assign,
+    Swap,
     Store,
+    Record,
+    Walk,
     Pointer,
     CopyStruct,
     Atomic,
@@ -36,12 +39,15 @@ impl Kind {
             (Index, 2, 80),
             (Private, 1, 35),
             (Assign, 4, 90),
+            (Swap, 1, 40),
             (Store, 5, 95),
+            (Record, 2, 35),
+            (Walk, 2, 30),
             (Pointer, 1, 50),
             (CopyStruct, 1, 50),
             (Atomic, 2, 25),
             (Barrier, 2, 90),
-            (Collective, 1, 15),
+            (Collective, 2, 30),
             (Exit, 2, 70),
             (Branch, 3, 85),
             (Loop, 3, 75),
@@ -75,11 +81,14 @@ impl Generator {
                 Kind::Private => return self.declare_private(scope),
                 Kind::Barrier if scope.is_converged => return self.barrier(),
                 Kind::Assign => self.assign(scope),
+                Kind::Swap => self.swap(scope),
                 Kind::Store => self.store(scope),
+                Kind::Record => self.record(scope),
+                Kind::Walk => self.walk(scope),
                 Kind::Pointer => self.declare_pointer(scope),
                 Kind::CopyStruct => self.copy_struct(scope),
                 Kind::Atomic => self.atomic(scope),
-                Kind::Collective if scope.is_converged && self.is_modern() => return self.collective(scope),
+                Kind::Collective if self.launch.local.is_some() && self.is_modern() => return self.collective(scope),
                 Kind::Exit => self.exit(scope),
                 Kind::Branch if may_nest => self.branch(scope),
                 Kind::Loop if may_nest => self.repeat(scope),
@@ -123,6 +132,32 @@ impl Generator {
             (name, ty) = (lanes.iter().fold(name + ".s", |all, lane| format!("{all}{lane:x}")), ty.scalar.times(count));
         }
         self.update(scope, &Place::Lvalue(name), ty);
+        Some(())
+    }
+
+    /// Mixes something from memory into a variable.
+    pub(super) fn accumulate(&mut self, scope: &Scope) -> Option<()> {
+        let Variable { name, ty } = self.rng.choice(&scope.variables)?.clone();
+        let (place, from) = self.any_place(scope, ty.width, Use::Read)?;
+        let (value, loaded) = (self.combine(scope, &name, ty, 0), self.adapt(&place.read(), from, ty));
+        self.line(format!("{name} = {value} {} {loaded};", if ty.scalar.is_float() { "+" } else { "^" }));
+        Some(())
+    }
+
+    fn swap(&mut self, scope: &Scope) -> Option<()> {
+        let Variable { name, ty } = self.rng.choice(&scope.variables)?;
+        let other = self.pick_where(&scope.variables, |other| other.ty == *ty && other.name != *name)?.name;
+        self.line(format!("{{ {ty} old = {name}; {name} = {other}; {other} = old; }}"));
+        Some(())
+    }
+
+    /// Accesses to neighbouring elements, as to a struct's fields.
+    fn record(&mut self, outer: &Scope) -> Option<()> {
+        let (reach, how) = (self.pick(&[2, 3, 4, 4, 8]), self.pick(&[Use::Write, Use::Write, Use::Read]));
+        let scope = Scope { focus: Some(self.focus(outer, reach, how)?), ..outer.clone() };
+        for _ in 0..self.rng.usize(2..8) {
+            _ = if how == Use::Write && self.chance(60) { self.store(&scope) } else { self.accumulate(&scope) };
+        }
         Some(())
     }
 
@@ -178,8 +213,22 @@ impl Generator {
     fn collective(&mut self, scope: &Scope) {
         let (kind, op) =
             (self.pick(&["reduce", "scan_inclusive", "scan_exclusive"]), self.pick(&["add", "min", "max"]));
-        let operand = self.value(scope, Scalar::UInt.times(1), 1);
-        self.line(format!("h += work_group_{kind}_{op}({operand});"));
+        let [value, other] = [1, 0].map(|depth| self.value(scope, Scalar::UInt.times(1), depth));
+        let last: Vec<_> = (0..self.launch.global.len()).map(|d| format!("get_local_size({d}) - 1")).collect();
+        let call = match self.rng.u8(..if scope.is_converged { 10 } else { 1 }) {
+            0 => format!("get_sub_group_{}()", self.pick(&["id", "local_id", "size"])),
+            1..=3 => format!("work_group_{kind}_{op}({value})"),
+            4 => format!("work_group_broadcast({value}, {})", last.join(", ")),
+            5..=6 => format!("sub_group_{kind}_{op}({value})"),
+            7 => format!("sub_group_shuffle({value}, {other} % get_sub_group_size())"),
+            _ => {
+                let condition = self.condition(scope).text;
+                self.line(format!("if {condition} h += sub_group_non_uniform_{kind}_{op}({value});"));
+                // The interpreter needs the others to wait.
+                return self.barrier();
+            }
+        };
+        self.line(format!("h = h * 3 + {call};"));
     }
 
     fn call(&mut self, scope: &mut Scope) -> Option<()> {

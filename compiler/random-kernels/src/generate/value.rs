@@ -29,7 +29,7 @@ impl Generator {
         }
     }
 
-    fn adapt(&mut self, text: &str, from: Type, to: Type) -> String {
+    pub(super) fn adapt(&mut self, text: &str, from: Type, to: Type) -> String {
         convert(&self.swizzle(text, from, to.width), from.scalar, to)
     }
 

@@ -33,6 +33,21 @@ size_t host_local_id(int d) { return coordinate(item, host_local_size, d); }
 size_t host_global_id(int d) { return offset[d] + host_group_id(d) * local[d] + host_local_id(d); }
 void host_barrier(void) { swapcontext(&contexts[item], &scheduler); }
 
+size_t host_linear_id(void) { return item; }
+size_t host_group_size(void) { return host_local_size(0) * host_local_size(1) * host_local_size(2); }
+
+// Every work-item offers a value, and gets the sum, minimum or maximum of those from `first` up to `end`.
+unsigned host_combine(unsigned offered, char op, size_t first, size_t end) {
+    static unsigned values[MOST_ITEMS];
+    unsigned result = op == '<' ? ~0u : 0;
+    values[item] = offered;
+    host_barrier();
+    for (size_t i = first; i < end; i++)
+        result = op == '+' ? result + values[i] : (values[i] < result) == (op == '<') ? values[i] : result;
+    host_barrier();
+    return result;
+}
+
 static void start(void) {
     work_item(buffers, locals);
     running--;
@@ -43,7 +58,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 9; i++) (i < 3 ? offset : i < 6 ? global : local)[i % 3] = strtoull(argv[i + 1], NULL, 10);
     size_t bytes = fread(buffers, 1, sizeof buffers, stdin);
     for (group = 0; group < host_num_groups(0) * host_num_groups(1) * host_num_groups(2); group++) {
-        size_t items = running = host_local_size(0) * host_local_size(1) * host_local_size(2);
+        size_t items = running = host_group_size();
         for (item = 0; item < items; item++) {
             getcontext(&contexts[item]);
             contexts[item].uc_stack = (stack_t){.ss_sp = stacks[item], .ss_size = STACK};

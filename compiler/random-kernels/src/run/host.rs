@@ -10,9 +10,7 @@ use std::path::Path;
 use std::process::Command;
 
 pub fn can_run(case: &Case) -> bool {
-    case.source.contains(NO_CONTRACTION)
-        && !case.source.contains("_group_scan")
-        && !case.source.contains("_group_reduce")
+    case.source.contains(NO_CONTRACTION) && !case.source.contains("_non_uniform_")
 }
 
 pub fn run(case: &Case, scratch: &Path) -> Result<Vec<u8>, String> {
@@ -46,6 +44,17 @@ fn kernel(case: &Case, buffers: &[Vec<u8>]) -> String {
                 convert(ty.with(Scalar::Double)),
             );
             text += &format!("#define convert_{ty}_sat(x) SATURATE({exact}, {ty}, {scalar}, {width}, {low}, {high})\n");
+        }
+    }
+    for (scope, bound) in [("work", "WORK"), ("sub", "SUB")] {
+        let end = format!("{bound}_END");
+        for (kind, end) in
+            [("reduce", &*end), ("scan_inclusive", "host_linear_id() + 1"), ("scan_exclusive", "host_linear_id()")]
+        {
+            for (op, sign) in [("add", '+'), ("min", '<'), ("max", '>')] {
+                text +=
+                    &format!("#define {scope}_group_{kind}_{op}(x) host_combine(x, '{sign}', {bound}_START, {end})\n");
+            }
         }
     }
     let argument = |(position, argument): (usize, &Argument)| match *argument {

@@ -13,6 +13,18 @@ void host_barrier(void);
 #define get_num_groups host_num_groups
 #define barrier(flags) host_barrier()
 
+size_t host_linear_id(void), host_group_size(void);
+uint host_combine(uint offered, char op, size_t first, size_t end);
+#define get_sub_group_id() (uint)(host_linear_id() / SUB_GROUP_SIZE)
+#define get_sub_group_local_id() (uint)(host_linear_id() % SUB_GROUP_SIZE)
+#define get_sub_group_size() (uint)(SUB_END - SUB_START)
+#define SUB_START (host_linear_id() - get_sub_group_local_id())
+#define SUB_END min(SUB_START + SUB_GROUP_SIZE, host_group_size())
+#define WORK_START 0
+#define WORK_END host_group_size()
+#define sub_group_shuffle(x, from) ({ size_t at = SUB_START + (from); host_combine(x, '+', at, at + 1); })
+#define work_group_broadcast(x, ...) host_combine(x, '+', WORK_END - 1, WORK_END)
+
 #define min __builtin_elementwise_min
 #define max __builtin_elementwise_max
 #define clamp(x, low, high) min(max(x, low), high)
