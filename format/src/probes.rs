@@ -20,10 +20,17 @@ pub struct Probes {
     pub sites: Vec<u32>,
     pub points: Vec<Point>,
     pub counters: u32,
-    /// The counts that the source's flow of control implies. Each may use those before it.
-    pub derived: Vec<Sum>,
-    /// What each of the front end's counters is, in terms of the block's. They are numbered before `derived`.
-    pub flows: Vec<Sum>,
+    /// How often control takes the source's edges and blocks.
+    pub flows: Vec<Flow>,
+}
+
+/// A count, as the total of two sums.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Flow {
+    /// Of the block's counters.
+    pub counted: Sum,
+    /// Of earlier flows.
+    pub implied: Sum,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,7 +57,7 @@ pub struct Line {
     pub file: u32,
     /// From 1.
     pub number: u32,
-    /// For each function on the line, the flows or derived counts of its blocks there. The busiest one counts.
+    /// For each function on the line, the flows of its blocks there. The busiest one counts.
     pub blocks: Vec<Vec<u32>>,
     /// These are in terms of the block's counters.
     pub lanes: Sum,
@@ -164,8 +171,10 @@ impl Probes {
 
     pub fn figures(&self, sum: &[u64]) -> Figures {
         let counters = &sum[Self::site_start(self.sites.len())..];
-        let mut counts: Vec<_> = self.flows.iter().map(|flow| total(flow, counters)).collect();
-        self.derived.iter().for_each(|derived| counts.push(total(derived, &counts)));
+        let mut counts = Vec::new();
+        for flow in &self.flows {
+            counts.push(total(&flow.counted, counters).wrapping_add(total(&flow.implied, &counts)));
+        }
         let busiest = |blocks: &Vec<u32>| blocks.iter().map(|&block| counts[block as usize]).max();
         let lines = self.lines.iter().map(|line| LineFigures {
             file: line.file,

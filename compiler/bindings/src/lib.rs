@@ -6,6 +6,7 @@
 
 mod builder;
 pub mod clang;
+mod debug;
 mod handles;
 mod machine;
 mod module;
@@ -14,6 +15,7 @@ mod types;
 mod value;
 
 pub use builder::Builder;
+pub use debug::SourceFile;
 pub use handles::{Attribute, Block, Type, Value};
 pub use llvm_sys::{
     LLVMAtomicOrdering as Ordering, LLVMAtomicRMWBinOp as AtomicOp, LLVMIntPredicate as IntPredicate,

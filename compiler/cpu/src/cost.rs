@@ -127,6 +127,7 @@ impl Model<'_> {
                 Op::Atomic(_) if self.function[args[0]].ty.space() == Some(Space::Local) => 2.0 * lanes,
                 Op::Atomic(_) if self.plan.shapes[args[0]].is_scalar() => 20.0,
                 Op::Atomic(_) | Op::Printf => 20.0 * lanes,
+                Op::Count(_) => 0.0,
                 Op::Call(callee) => self.callees[*callee] + 8.0,
                 Op::Build | Op::Extract if tile.width > 1 => 0.0,
                 Op::Binary(SDiv | UDiv | SRem | URem) if by_constant && (ty.bits() <= 32 || lanes == 1.0) => {

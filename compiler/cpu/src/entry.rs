@@ -77,6 +77,12 @@ pub fn build(layout: &Layout, inputs: &Inputs, setting: Setting) -> (Module, Ker
     (vectorizer.finish(function), describe(layout, inputs))
 }
 
+/// For the start of the entry point.
+pub fn probes_address(build: &mut Builder) -> Value {
+    let work = *build.function.params().last().expect("the entry point has parameters");
+    field(build, work, offset_of!(Work, probes), Type::pointer(Space::Global))
+}
+
 fn run_regions(build: &mut Builder, vectorizer: &mut Vectorizer, layout: &Layout, group: &Group) {
     let shared: Vec<_> = layout.shared.iter().map(|&ty| build.variable(ty)).collect();
     for (&variable, &ty) in shared.iter().zip(&layout.shared) {

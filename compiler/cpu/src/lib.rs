@@ -10,6 +10,7 @@ mod lower_runtime;
 mod worth_fixing;
 
 use cruller_format::code::{KernelCode, Specialization};
+use cruller_format::probes::{Probes, Tile};
 use cruller_format::program::KernelInfo;
 use cruller_format::target::{Machine, Target, X86Level};
 use cruller_ir::Module;
@@ -56,7 +57,12 @@ impl Setting<'_> {
 
 /// Returns the entry point's module, and the code's description with no image yet.
 /// `observe` sees the module after each pass.
-pub fn lower(mut module: Module, setting: Setting, observe: &mut dyn FnMut(&str, &Module)) -> (Module, KernelCode) {
+pub fn lower(
+    mut module: Module,
+    mut probes: Option<Probes>,
+    setting: Setting,
+    observe: &mut dyn FnMut(&str, &Module),
+) -> (Module, KernelCode) {
     module.functions.values_mut().for_each(cruller_passes::make_reducible);
     observe("make_reducible", &module);
     let worth_fixing = worth_fixing::worth_fixing(&module, setting.info);
@@ -70,5 +76,11 @@ pub fn lower(mut module: Module, setting: Setting, observe: &mut dyn FnMut(&str,
         lower_arithmetic::lower_arithmetic(function, setting.level());
     }
     observe("lower_arithmetic", &module);
-    (module, KernelCode { worth_fixing, ..code })
+    if let Some(probes) = &mut probes {
+        let tiles = layout.regions.iter().map(|region| region.tile);
+        probes.tiles = tiles.map(|tile| Tile { width: tile.width, parts: tile.parts, rows: tile.rows }).collect();
+        cruller_passes::insert_probes(&mut module, probes, setting.level().vector_bytes(), entry::probes_address);
+        observe("insert_probes", &module);
+    }
+    (module, KernelCode { probes, worth_fixing, ..code })
 }

@@ -3,9 +3,11 @@
 use crate::data::ProgramLayout;
 use crate::kernel_info::{self, by_value_type, is_kernel};
 use crate::library::MAKE_SAMPLER;
+use crate::probes::{self, Lines};
 use crate::{number_of, printf, space_of};
 use cruller_bindings::{Builder, Context, Linkage, Module, Place, Value};
 use cruller_format::code::Specialization;
+use cruller_format::probes::Probes;
 use cruller_format::program::{ArgKind, KernelInfo};
 use cruller_ir::Space;
 
@@ -16,12 +18,20 @@ pub const DATA_PREFIX: &str = "cruller.data.";
 pub const MAKE_IMAGE: &str = "__cruller_make_image";
 const FUNCTION_CONVENTION: u32 = 75;
 
+pub struct Extracted<'c> {
+    pub module: Module<'c>,
+    pub info: KernelInfo,
+    pub probes: Option<Probes>,
+    pub lines: Lines,
+}
+
 pub fn extract<'c>(
     context: &'c Context,
     bitcode: &'c [u8],
     name: &str,
     specialization: Option<&Specialization>,
-) -> Result<(Module<'c>, KernelInfo), String> {
+    profile: bool,
+) -> Result<Extracted<'c>, String> {
     let program = Module::open(context, bitcode)?;
     let is_wanted = program.function(name).is_some_and(is_kernel);
     if !is_wanted {
@@ -50,12 +60,13 @@ pub fn extract<'c>(
         variable.set_linkage(Linkage::LLVMExternalLinkage);
         variable.set_externally_initialized(true);
     }
+    let (probes, lines) = probes::instrument(&module, kernel, profile).unzip();
     printf::lower(&module, &strings);
     kernel.set_convention(FUNCTION_CONVENTION);
     kernel.add_attribute(Place::Function, context.attribute("alwaysinline", 0));
     kernel.remove_attribute(Place::Function, "noinline");
     wrap(&module, kernel, &info, specialization.map_or(&[], |known| &known.values));
-    Ok((module, info))
+    Ok(Extracted { module, info, probes, lines: lines.unwrap_or_default() })
 }
 
 fn wrap(module: &Module, kernel: Value, info: &KernelInfo, known: &[(u32, u64)]) {

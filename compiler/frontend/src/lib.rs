@@ -15,11 +15,13 @@ mod link;
 mod optimize;
 mod options;
 mod printf;
+mod probes;
 mod slots;
 mod source;
 
 use cruller_bindings::Context;
 use cruller_format::code::Specialization;
+use cruller_format::probes::Probes;
 use cruller_format::program::KernelInfo;
 use cruller_format::protocol::Failure;
 use cruller_format::target::Target;
@@ -46,6 +48,8 @@ pub struct Kernel {
     pub module: cruller_ir::Module,
     /// All but the sizes of memory.
     pub info: KernelInfo,
+    /// With the lines and flows that the module's instructions name.
+    pub probes: Option<Probes>,
 }
 
 /// Imports a kernel of an executable's module. `observe` sees the LLVM module after each stage.
@@ -57,7 +61,8 @@ pub fn import_kernel(
     observe: &mut dyn FnMut(&str, &dyn std::fmt::Display),
 ) -> Result<Kernel, Error> {
     let context = Context::default();
-    let (module, info) = entry::extract(&context, bitcode, name, specialization)?;
+    let entry::Extracted { module, info, probes, lines } =
+        entry::extract(&context, bitcode, name, specialization, target.profile)?;
     observe("extract", &module);
     slots::branch_over_samplers(&module);
     library::link_builtins(&module)?;
@@ -65,7 +70,7 @@ pub fn import_kernel(
     observe("link_builtins", &module);
     optimize::optimize(&module, target, &info, specialization)?;
     observe("optimize", &module);
-    Ok(Kernel { module: import::import(&module, info.sub_group_size)?, info })
+    Ok(Kernel { module: import::import(&module, info.sub_group_size, &lines)?, info, probes })
 }
 
 /// SPIR's address spaces, by their numbers.

@@ -1,8 +1,8 @@
 //! OpenCL C to an LLVM module.
 
-use crate::Error;
 use crate::link::{Linked, allow_flushing, finish};
 use crate::options::CompileOptions;
+use crate::{Error, probes};
 use cruller_bindings::{Context, Linkage, clang};
 use cruller_format::protocol::{Dependency, Failure};
 use cruller_format::target::Target;
@@ -62,7 +62,7 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
         files.push((header, include_bytes!("intel_subgroups.h")));
         outcome = clang::compile(&context, &args, &files, &mut watch);
     }
-    *log += &outcome.log.replace(PROGRAM_FOLDER, "").replace(SYSTEM_FOLDER, "");
+    *log += &shown_path(&outcome.log);
     let failure = if outcome.bad_arguments { Failure::Options } else { Failure::Program };
     let module = outcome.module.ok_or(Error { failure, message: String::new() })?;
 
@@ -70,6 +70,9 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
     for function in module.functions().filter(|function| function.linkage() == Linkage::LLVMAvailableExternallyLinkage)
     {
         function.set_linkage(Linkage::LLVMLinkOnceODRLinkage);
+    }
+    if target.profile {
+        probes::mark_lines(&module);
     }
     if options.flush_denormals {
         allow_flushing(&module);
@@ -87,8 +90,14 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
     Ok((linked, (!outcome.saw_date_or_time).then_some(dependencies)))
 }
 
+/// Text without the folders that exist only in clang's memory.
+pub(crate) fn shown_path(text: &str) -> String {
+    text.replace(PROGRAM_FOLDER, "").replace(SYSTEM_FOLDER, "")
+}
+
 fn clang_args(options: &CompileOptions, target: &Target) -> Vec<CString> {
     let mut args: Vec<String> = FIXED_ARGS.split_whitespace().map(String::from).collect();
+    args.extend(probes::CLANG_ARGS.split_whitespace().filter(|_| target.profile).map(String::from));
     args.push(target.extensions.iter().fold("-cl-ext=-all".into(), |list, name| list + ",+" + name));
     // Clang defines only the extensions that it knows, and some of them only from OpenCL C 2.0.
     let is_extension = |name: &&String| name.starts_with("cl_") || name.starts_with("__opencl_c_integer_dot_product");

@@ -60,8 +60,9 @@ fn kernel(
 
     let Machine::X86(level) = target.machine;
     let setting = Setting { target, info: &kernel.info, known };
-    let (module, code) =
-        cruller_cpu_backend::lower(kernel.module, setting, &mut |pass, module| observer.pass(pass, module));
+    let (module, code) = cruller_cpu_backend::lower(kernel.module, kernel.probes, setting, &mut |pass, module| {
+        observer.pass(pass, module)
+    });
     let back_end = cruller_llvm::X86 { level, hasty: known.is_none() };
     if emit == Emit::Assembly || target.debug_flag("asm") {
         let assembly = back_end.assembly(&module, &mut |_, _| {})?;

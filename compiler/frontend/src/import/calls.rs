@@ -67,6 +67,8 @@ impl Importer<'_, '_> {
             "sub_group_shuffle" => (Op::SubGroupShuffle, args),
             "ballot" => (Op::Ballot, args),
             "printf" => (Op::Printf, args),
+            "count" if build.function.constant(args[1]) == Some(0) => return Some(args[1]),
+            "count" => (Op::Count(Counter::Flow(build.function.constant(args[0])? as u32)), &args[1..]),
             "clock" => (Op::Clock, args),
             "collective_memory" => {
                 let start = build.push(Op::Area(Area::Local), ty, &[]);

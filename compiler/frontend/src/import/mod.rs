@@ -7,6 +7,7 @@ mod memory;
 use crate::call_graph::callees_first;
 use crate::data::{self, lay_out_locals};
 use crate::entry::{DATA_PREFIX, ENTRY};
+use crate::probes::Lines;
 use crate::{SPACES, space_of};
 use cruller_bindings::{self as llvm, Opcode, TypeKind, ValueKind};
 use cruller_ir::*;
@@ -19,6 +20,7 @@ type Leaves = SmallVec<[Value; 1]>;
 /// What all functions of the module share.
 struct Symbols<'m> {
     source: &'m llvm::Module<'m>,
+    lines: &'m Lines,
     functions: HashMap<llvm::Value, Func>,
     locals: HashMap<llvm::Value, u64>,
     locals_size: u64,
@@ -33,13 +35,14 @@ struct Importer<'a, 'm> {
     blocks: HashMap<llvm::Block, Block>,
 }
 
-pub fn import(source: &llvm::Module, sub_group_size: u32) -> Result<Module, String> {
+pub fn import(source: &llvm::Module, sub_group_size: u32, lines: &Lines) -> Result<Module, String> {
     let mut functions = callees_first(source.function(ENTRY))?;
     functions.retain(|function| !function.is_declaration());
     functions.reverse();
     let (locals, locals_size) = lay_out_locals(source, &functions);
     let mut symbols = Symbols {
         source,
+        lines,
         functions: functions.iter().copied().zip((0..).map(Func::from_u32)).collect(),
         locals,
         locals_size,
@@ -84,7 +87,7 @@ fn phis(block: llvm::Block) -> impl Iterator<Item = llvm::Value> {
 }
 
 /// Definitions come before their uses in this order.
-fn reverse_postorder(entry: llvm::Block) -> Vec<llvm::Block> {
+pub fn reverse_postorder(entry: llvm::Block) -> Vec<llvm::Block> {
     let (mut order, mut seen, mut stack) = (Vec::new(), HashSet::new(), vec![(entry, entry.successors())]);
     while let Some((block, successors)) = stack.last_mut() {
         match successors.find(|&next| seen.insert(next)) {
@@ -118,7 +121,7 @@ impl Importer<'_, '_> {
             self.build.block = self.blocks[&block];
             let terminator = block.terminator();
             for instruction in block.instructions().skip(phis(block).count()).take_while(|&it| it != terminator) {
-                self.build.line = instruction.line();
+                self.build.line = self.symbols.lines.number(instruction);
                 let leaves = self.operation(instruction)?;
                 self.values.insert(instruction, leaves);
             }

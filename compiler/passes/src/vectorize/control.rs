@@ -56,6 +56,7 @@ impl Emitter<'_, '_, '_> {
             match node {
                 Node::Block(block) => {
                     self.enter(block, station);
+                    self.count_lanes(block);
                     self.source[block].body.iter().for_each(|&value| self.instruction(value));
                     owned[position].iter().for_each(|&node| self.clear(node, &stations[node]));
                     self.leave(block, position, &mut stations);

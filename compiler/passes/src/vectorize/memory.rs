@@ -273,6 +273,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn scattered(&mut self, transfer: &Transfer) -> Copies {
+        self.count_scattered(transfer.stored.is_some());
         let (Transfer { address, part, ty, access, mask, .. }, abilities) =
             (transfer.clone(), self.vectorizer.abilities);
         let (width, is_able) =

@@ -9,6 +9,7 @@ mod atomics;
 mod butterfly;
 mod calls;
 mod control;
+mod counts;
 mod guards;
 mod layout;
 mod memory;
@@ -114,6 +115,8 @@ pub struct Vectorizer<'a> {
     source: &'a Module,
     abilities: Abilities,
     all_divergent: bool,
+    /// Whether the module is being profiled.
+    counts: bool,
     /// They take the numbers after the kernel's.
     callees: Vec<Function>,
     known_callees: HashMap<calls::Signature, Func>,
@@ -121,7 +124,8 @@ pub struct Vectorizer<'a> {
 
 impl<'a> Vectorizer<'a> {
     pub fn new(source: &'a Module, abilities: Abilities, all_divergent: bool) -> Self {
-        Self { source, abilities, all_divergent, callees: Vec::new(), known_callees: HashMap::new() }
+        let counts = source.has(|op| matches!(op, Op::Count(_)));
+        Self { source, abilities, all_divergent, counts, callees: Vec::new(), known_callees: HashMap::new() }
     }
 
     /// Appends a tile's code, which uses variables of its own. The builder goes on after it.
@@ -207,6 +211,7 @@ impl<'a, 'm, 'f> Emitter<'a, 'm, 'f> {
             Op::Collective(..) | Op::SubGroupShuffle | Op::Ballot => self.sub_group(value),
             // A sub-group runs in step.
             Op::SubGroupBarrier => {}
+            Op::Count(counter) => self.count(counter, instruction.args[0]),
             Op::Clock => {
                 let now = self.build.push(Op::Clock, Type::I64, &[]);
                 let now = self.build.splat(now, self.tile.width);
@@ -219,5 +224,6 @@ impl<'a, 'm, 'f> Emitter<'a, 'm, 'f> {
             }
             _ => self.pure(value),
         }
+        self.build.line = 0;
     }
 }
