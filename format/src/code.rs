@@ -23,6 +23,8 @@ pub struct Specialization {
     pub distinct_buffers: bool,
     /// The launch has so many work-items, and so much memory, that what it writes will not stay in the caches.
     pub exceeds_caches: bool,
+    /// How many threads share the launch.
+    pub threads: u32,
     /// Known arguments, by ascending index: an integer's zero-extended bits, a sampler's bits or an image's format.
     pub values: Vec<(u32, u64)>,
 }

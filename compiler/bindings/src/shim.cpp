@@ -9,6 +9,8 @@
 #include <clang/Lex/Preprocessor.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>
+#include <llvm/Analysis/BasicAliasAnalysis.h>
+#include <llvm/Analysis/ScopedNoAliasAA.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
@@ -37,6 +39,8 @@ struct Compilation {
 };
 
 namespace {
+
+constexpr unsigned generic_space = 4;
 
 // Reports each path before clang looks at it.
 struct WatchedFiles : vfs::ProxyFileSystem {
@@ -89,6 +93,20 @@ struct EmitModule : clang::EmitLLVMOnlyAction {
     }
 };
 
+// SPIR's named address spaces share no memory.
+struct SpaceAnalysis : AnalysisInfoMixin<SpaceAnalysis> {
+    struct Result : AAResultBase {
+        Result() {}
+        bool invalidate(Function &, const PreservedAnalyses &, FunctionAnalysisManager::Invalidator &) { return false; }
+        AliasResult alias(const MemoryLocation &a, const MemoryLocation &b, AAQueryInfo &, const Instruction *) {
+            unsigned first = a.Ptr->getType()->getPointerAddressSpace(), second = b.Ptr->getType()->getPointerAddressSpace();
+            return first == second || first == generic_space || second == generic_space ? AliasResult::MayAlias : AliasResult::NoAlias;
+        }
+    };
+    Result run(Function &, FunctionAnalysisManager &) { return {}; }
+    static inline AnalysisKey Key;
+};
+
 } // namespace
 
 extern "C" LLVMModuleRef cruller_clang(LLVMContextRef context, const char *const *args, size_t arg_count,
@@ -129,13 +147,21 @@ extern "C" LLVMErrorRef cruller_run_passes(LLVMModuleRef module, TargetMachine *
     builder.registerPipelineParsingCallback(
         [](StringRef name, FunctionPassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
             if (name == "infer-spaces")
-                passes.addPass(InferAddressSpacesPass(4));
+                passes.addPass(InferAddressSpacesPass(generic_space));
             return name == "infer-spaces";
         });
     LoopAnalysisManager loops;
     FunctionAnalysisManager functions;
     CGSCCAnalysisManager cycles;
     ModuleAnalysisManager modules;
+    functions.registerPass([] { return SpaceAnalysis(); });
+    functions.registerPass([] {
+        AAManager aliases;
+        aliases.registerFunctionAnalysis<SpaceAnalysis>();
+        aliases.registerFunctionAnalysis<BasicAA>();
+        aliases.registerFunctionAnalysis<ScopedNoAliasAA>();
+        return aliases;
+    });
     builder.registerLoopAnalyses(loops);
     builder.registerFunctionAnalyses(functions);
     builder.registerCGSCCAnalyses(cycles);

@@ -119,13 +119,18 @@ impl Model<'_> {
         let width = if self.is_vector(value) { tile.width } else { 1 };
         let widest = args.first().map_or(*ty, |&arg| std::cmp::max_by_key(*ty, self.function[arg].ty, |ty| ty.bits()));
         let (registers, lanes) = (self.registers(widest, width), (width * ty.lanes()) as f32);
+        let lacks_avx512 = lanes > 1.0 && self.setting.level() < X86Level::Avx512;
         let by_constant = args.last().is_some_and(|&arg| self.function.constant(arg).is_some());
         self.copies(value)
             * match op {
                 Op::Load(_) => return self.access(args[0], *ty, false),
                 Op::Store(_) => return self.access(args[0], self.function[args[1]].ty, true),
                 Op::Atomic(_) if self.function[args[0]].ty.space() == Some(Space::Local) => 2.0 * lanes,
-                Op::Atomic(_) if self.plan.shapes[args[0]].is_scalar() => 20.0,
+                // Only one lane wins each round of a retry loop.
+                Op::Atomic(AtomicOp::CompareExchange) if self.plan.shapes[args[0]].is_scalar() => {
+                    10.0 * lanes * (lanes + 1.0)
+                }
+                Op::Atomic(op) if op.binary().is_some() && self.plan.shapes[args[0]].is_scalar() => 20.0,
                 Op::Atomic(_) | Op::Printf => 20.0 * lanes,
                 Op::Count(_) => 0.0,
                 Op::Call(callee) => self.callees[*callee] + 8.0,
@@ -136,6 +141,9 @@ impl Model<'_> {
                 Op::Binary(SDiv | UDiv | SRem | URem) if ty.bits() <= 32 && lanes > 1.0 => 20.0 * registers,
                 Op::Binary(SDiv | UDiv | SRem | URem) => 7.0 * lanes,
                 Op::Binary(FDiv) | Op::Unary(UnaryOp::Sqrt) => 4.0 * registers,
+                Op::Binary(Mul) if ty.bits() == 64 && lacks_avx512 => 3.5 * registers,
+                Op::Ternary(TernaryOp::FunnelLeft | TernaryOp::FunnelRight) if lacks_avx512 => 1.4 * registers,
+                Op::Unary(UnaryOp::PopCount | UnaryOp::Clz | UnaryOp::Ctz) if lanes > 1.0 => 4.0 * registers,
                 Op::Unary(UnaryOp::Rsqrt) | Op::Cast(CastOp::FToS | CastOp::FToU) => 2.5 * registers,
                 Op::Offset | Op::Cast(CastOp::SExt | CastOp::Trunc | CastOp::Bits) if lanes == 1.0 => 0.05,
                 _ if lanes == 1.0 && !widest.is_float() => 0.2,

@@ -163,7 +163,11 @@ fn describe(layout: &Layout, inputs: &Inputs) -> KernelCode {
         }
     }
     KernelCode {
-        scratch_fixed: if inputs.has_barriers { 0 } else { frame.private.size * u64::from(frame.width) },
+        scratch_fixed: if inputs.has_barriers {
+            0
+        } else {
+            frame.private.size * u64::from(layout.regions[0].tile.lanes())
+        },
         scratch_per_item: if inputs.has_barriers { frame.private.size + layout.item_bytes } else { 0 },
         lane_dimension: frame.order[0] as u32,
         lanes: frame.width,

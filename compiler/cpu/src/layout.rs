@@ -12,9 +12,9 @@ use cruller_passes::{ItemState, PrivateLayout, Region, Regions};
 /// General code for a kernel of more instructions than this has no vectors, which would take long to compile.
 const HASTY_SIZE: usize = 20_000;
 /// A tile has no more copies of a region than make this many instructions.
-const TILE_SIZE: usize = 3_000;
-/// Leaves each core of a small launch several tiles.
-const MIN_TILES: u64 = 16;
+const TILE_SIZE: usize = 4_000;
+/// In a tile's row.
+const MAX_LANES: u32 = 64;
 /// Private memory that a vector's 32-bit offsets still reach.
 const MAX_PRIVATE: u64 = 1 << 28;
 
@@ -194,7 +194,7 @@ fn prepare(module: &Module, width: u32) -> (u32, Module, PrivateLayout) {
 }
 
 /// The passes that depend on how lanes lie in memory. Returns the loops that now run less often.
-fn improve_accesses(function: &mut Function, params: &[Shape], frame: Frame) -> Vec<(Block, f32)> {
+fn improve_accesses(function: &mut Function, params: &[Shape], frame: Frame, distinct: bool) -> Vec<(Block, f32)> {
     let analyse = |function: &Function| {
         let flow = Flow::new(function);
         (Plan::new(function, &flow, Tile::single(frame.width), params, None, false).shapes, flow)
@@ -207,7 +207,7 @@ fn improve_accesses(function: &mut Function, params: &[Shape], frame: Frame) -> 
             cruller_passes::close_loops(function);
             shapes = analyse(function).0;
         }
-        if cruller_passes::opt_merge_accesses(function, &shapes) {
+        if cruller_passes::opt_merge_accesses(function, &shapes, distinct) {
             cruller_passes::scalarize(function);
             cruller_passes::close_loops(function);
             shapes = analyse(function).0;
@@ -221,13 +221,12 @@ fn plan(mut module: Module, frame: Frame) -> Layout {
     let mut shares = Vec::new();
     if frame.width > 1 {
         for function in module.functions.values_mut().skip(1) {
-            improve_accesses(function, &cost::callee_params(function), frame);
+            improve_accesses(function, &cost::callee_params(function), frame, false);
         }
         let params = frame.param_shapes(module.kernel());
-        shares = improve_accesses(module.kernel_mut(), &params, frame);
-        if frame.setting.known.is_some_and(|known| {
-            known.distinct_buffers && (known.exceeds_caches || frame.setting.target.debug_flag("stream"))
-        }) {
+        let distinct = frame.setting.known.filter(|known| known.distinct_buffers);
+        shares = improve_accesses(module.kernel_mut(), &params, frame, distinct.is_some());
+        if distinct.is_some_and(|known| known.exceeds_caches || frame.setting.target.debug_flag("stream")) {
             cruller_passes::opt_streaming(module.kernel_mut());
         }
     }
@@ -332,7 +331,7 @@ impl Frame<'_> {
             let (whole, leftover) = (whole_lanes * whole_rows, all_lanes * rows - whole_lanes * whole_rows);
             let cost = (whole * estimate(&self.plan(&planned, tile, true)) + leftover * leftover_cost) / (lanes * rows);
             // A larger tile takes longer to compile.
-            let cost = cost * (1.0 + 0.04 * tile.vectors().ilog2() as f32);
+            let cost = cost * (1.0 + 0.04 * tile.vectors().ilog2() as f32) * self.idleness(tile);
             if cost < best.0 {
                 best = (cost, tile, std::mem::take(&mut planned.assumable));
             }
@@ -340,33 +339,39 @@ impl Frame<'_> {
         (PlannedRegion { tile: best.1, assumable: best.2, ..planned }, best.0)
     }
 
+    /// How much longer a launch takes because merged groups leave too few tiles to keep every thread busy.
+    fn idleness(&self, tile: Tile) -> f32 {
+        let Some(known) = self.setting.known.filter(|known| !known.global_at_least.contains(&1024)) else { return 1.0 };
+        let spans = self.order.into_iter().zip([tile.lanes(), tile.rows, 1]);
+        let tiles: f32 = spans
+            .map(|(dimension, span)| {
+                let together = known.local_size[dimension].max(if self.inputs.merged[dimension] { span } else { 1 });
+                known.global_at_least[dimension].div_ceil(together) as f32
+            })
+            .product();
+        (known.threads as f32 / tiles).max(1.0) + 0.25 * (known.threads as f32 / tiles).min(1.0)
+    }
+
     fn tiles(&self, function: &Function) -> Vec<Tile> {
         let single = Tile::single(self.width);
-        let Some(known) =
-            self.setting.known.filter(|_| self.private.size == 0 && !self.inputs.has_sub_groups && !may_spin(function))
-        else {
+        // Parts make their calls in turn, and so can share the callees' private memory.
+        let has_no_private = self.private.size == 0 || (function.slots.is_empty() && !self.inputs.has_barriers);
+        if self.setting.known.is_none() || !has_no_private || self.inputs.has_sub_groups || may_spin(function) {
             return vec![single];
-        };
+        }
         let forced = self.setting.target.debug_value("parts").and_then(|text| text.split_once('x'));
         if let Some((Ok(parts @ 1..=8), Ok(rows @ 1..=8))) =
             forced.map(|(parts, rows)| (parts.parse::<u32>(), rows.parse::<u32>()))
         {
             return vec![Tile { parts: parts.next_power_of_two(), rows: rows.next_power_of_two(), ..single }];
         }
-        let (size, items) = (
-            function.instructions().count(),
-            known.global_at_least.iter().map(|&size| u64::from(size)).product::<u64>(),
-        );
-        let is_large_launch = known.global_at_least.contains(&1024);
+        let size = function.instructions().count();
         let all = [1, 2, 4, 8].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
         let fits = |tile: &Tile| {
-            tile.lanes() <= self.extents[0].typical.min(64)
+            tile.lanes() <= self.extents[0].typical.min(MAX_LANES)
                 && tile.rows <= self.extents[1].typical
                 && tile.vectors() <= 16
                 && size * tile.vectors() as usize <= TILE_SIZE
-                && (self.inputs.has_barriers
-                    || is_large_launch
-                    || items >= MIN_TILES * u64::from(tile.lanes() * tile.rows))
         };
         all.filter(|tile| *tile == single || fits(tile)).collect()
     }

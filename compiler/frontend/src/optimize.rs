@@ -43,6 +43,7 @@ pub fn optimize(
         fold_images(module);
         module.run_passes(FOLD_CONSTANT_ARGUMENTS, None);
     }
+    hoist_pure_calls(module);
     inline::mark(module, entry)?;
 
     // A select is cheaper in a vector than a branch that may diverge.
@@ -64,6 +65,23 @@ pub fn optimize(
     }
     module.run_passes(&format!("function(gvn<no-pre;no-load-pre>,dse,loop-mssa(licm),adce,infer-spaces,{TIDY})"), None);
     Ok(())
+}
+
+/// A maths function has branches once it is inlined, so only now can it be shared, or moved out of a loop.
+fn hoist_pure_calls(module: &Module) {
+    let is_pure =
+        |function: &Value| function.attribute(Place::Function, "memory").is_some_and(|memory| memory.number() == 0);
+    let has_branches = |function: &Value| {
+        function.blocks().nth(1).is_some() && function.attribute(Place::Function, "convergent").is_none()
+    };
+    let functions: Vec<_> = module.functions().filter(is_pure).filter(has_branches).collect();
+    for &function in &functions {
+        function.add_attribute(Place::Function, module.context.attribute("speculatable", 0));
+        function.calls().into_iter().for_each(|call| call.remove_attribute(Place::Function, "convergent"));
+    }
+    if !functions.is_empty() {
+        module.run_passes("function(early-cse,loop-mssa(licm))", None);
+    }
 }
 
 fn optimize_loops(module: &Module, unrolling: u32) {

@@ -9,15 +9,27 @@ use cruller_format::target::X86Level;
 
 /// The work-item's code is optimised already, so this only tidies what the vectoriser added. InstCombine is left
 /// out: it is slow, and would undo the masks' representation.
-const PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instsimplify,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion),simplifycfg)";
+const VECTOR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instsimplify,loop-mssa(loop-rotate,licm),loop(indvars,loop-deletion),simplifycfg)";
 /// General code is built in haste.
 const HASTY_PIPELINE: &str = "function(simplifycfg,early-cse,loop-mssa(licm))";
+
+/// Where work-items share no vectors, LLVM may still find some in their loops.
+const SCALAR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),\
+    loop(indvars,loop-deletion),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,loop-mssa(licm))";
 
 const ENTRY: &str = "entry";
 
 pub struct X86 {
     pub level: X86Level,
-    pub hasty: bool,
+    pub effort: Effort,
+}
+
+#[derive(Clone, Copy)]
+pub enum Effort {
+    Hasty,
+    /// For code that the vectoriser has widened.
+    Vectors,
+    Scalars,
 }
 
 /// Sees the LLVM module after each stage.
@@ -58,7 +70,12 @@ impl X86 {
         // The front end raised these, for code that is yet to be vectorised.
         set_option("phi-node-folding-threshold", 2);
         set_option("two-entry-phi-node-folding-threshold", 4);
-        module.run_passes(if self.hasty { HASTY_PIPELINE } else { PIPELINE }, Some(&machine));
+        let pipeline = match self.effort {
+            Effort::Hasty => HASTY_PIPELINE,
+            Effort::Vectors => VECTOR_PIPELINE,
+            Effort::Scalars => SCALAR_PIPELINE,
+        };
+        module.run_passes(pipeline, Some(&machine));
         observe("tidy", &module);
         generate(&machine, &module)
     }

@@ -24,12 +24,13 @@ struct Run {
     members: Vec<Member>,
 }
 
-/// All objects must be small. Returns whether anything was merged, which leaves vectors to split.
-pub fn opt_merge_accesses(function: &mut Function, shapes: &Shapes) -> bool {
+/// All objects must be small. `distinct` says that no two parameters point into the same global buffer.
+/// Returns whether anything was merged, which leaves vectors to split.
+pub fn opt_merge_accesses(function: &mut Function, shapes: &Shapes, distinct: bool) -> bool {
     let groups: Vec<_> = function
         .blocks
         .keys()
-        .flat_map(|block| runs(function, shapes, block))
+        .flat_map(|block| runs(function, shapes, block, distinct))
         .flat_map(|run| groups(function, shapes, run))
         .collect();
     let mut group_of = SecondaryMap::<Value, Option<usize>>::new();
@@ -65,7 +66,7 @@ pub fn opt_merge_accesses(function: &mut Function, shapes: &Shapes) -> bool {
     !groups.is_empty()
 }
 
-fn runs(function: &Function, shapes: &Shapes, block: Block) -> Vec<Run> {
+fn runs(function: &Function, shapes: &Shapes, block: Block, distinct: bool) -> Vec<Run> {
     let (mut open, mut closed) = (Vec::<Run>::new(), Vec::new());
     for (position, &access) in function[block].body.iter().enumerate() {
         let Instruction { op, ty, args, .. } = &function[access];
@@ -86,7 +87,9 @@ fn runs(function: &Function, shapes: &Shapes, block: Block) -> Vec<Run> {
         };
         closed.extend(open.extract_if(.., |run| {
             let other = function[run.base.root].ty.space();
-            let may_alias = other == space || [other, space].contains(&Some(Space::Generic));
+            let is_buffer = |root: Value| distinct && space == Some(Space::Global) && function.params().contains(&root);
+            let are_distinct = run.base.root != base.root && is_buffer(run.base.root) && is_buffer(base.root);
+            let may_alias = (other == space && !are_distinct) || [other, space].contains(&Some(Space::Generic));
             let is_apart = run.is_store && run.base == base && !run.members.iter().any(overlaps);
             (is_store || run.is_store) && may_alias && !is_apart
         }));

@@ -6,6 +6,7 @@ use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::protocol::{Emit, Job, Output, Reply, Request};
 use cruller_format::target::{Machine, Target};
 use cruller_frontend::{Error, Linked, Source};
+use cruller_llvm::{Effort, X86};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Instant;
@@ -63,7 +64,12 @@ fn kernel(
     let (module, code) = cruller_cpu_backend::lower(kernel.module, kernel.probes, setting, &mut |pass, module| {
         observer.pass(pass, module)
     });
-    let back_end = cruller_llvm::X86 { level, hasty: known.is_none() };
+    let effort = match (known, code.lanes) {
+        (None, _) => Effort::Hasty,
+        (_, 1) => Effort::Scalars,
+        _ => Effort::Vectors,
+    };
+    let back_end = X86 { level, effort };
     if emit == Emit::Assembly || target.debug_flag("asm") {
         let assembly = back_end.assembly(&module, &mut |_, _| {})?;
         if emit == Emit::Assembly {

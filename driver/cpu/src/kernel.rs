@@ -113,6 +113,7 @@ impl Kernel {
                 .all(|(at, a)| memories().take(at).all(|b| a.end <= b.start || b.end <= a.start)),
             exceeds_caches: global_size.iter().product::<u64>() >= STREAMING_ITEMS
                 && memories().map(|bytes| bytes.len()).sum::<usize>() > *CACHE_SIZE,
+            threads: *THREADS as u32,
             values,
         }
     }
