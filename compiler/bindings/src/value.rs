@@ -56,6 +56,7 @@ impl Value {
         fn line() -> u32 = LLVMGetDebugLocLine;
         fn has_no_signed_wrap() -> bool = LLVMGetNSW;
         fn set_no_signed_wrap(on: bool) = LLVMSetNSW;
+        fn address_promises() -> u32 = LLVMGEPGetNoWrapFlags;
         fn is_non_negative() -> bool = LLVMGetNNeg;
         fn set_non_negative(on: bool) = LLVMSetNNeg;
         fn is_disjoint() -> bool = LLVMGetIsDisjoint;

@@ -8,6 +8,8 @@ use smallvec::smallvec;
 
 /// A block up to this size is moved with no loop.
 const UNROLLED_BYTES: u64 = 256;
+/// `getelementptr nusw`, which LLVM drops when it splits an index into terms that may overflow.
+const NO_SIGNED_WRAP: u32 = 2;
 
 fn access(source: llvm::Value) -> Access {
     Access { volatile: source.is_volatile(), ..Access::aligned(source.alignment()) }
@@ -52,7 +54,10 @@ impl Importer<'_, '_> {
         for (index, scale) in terms {
             let index = self.value(index)?;
             let (index, scale) = (self.build.resize(CastOp::SExt, index, Type::I64), self.build.i64(scale));
-            let bytes = self.build.exact(BinaryOp::Mul, index, scale);
+            let bytes = match source.address_promises() & NO_SIGNED_WRAP {
+                0 => self.build.binary(BinaryOp::Mul, index, scale),
+                _ => self.build.exact(BinaryOp::Mul, index, scale),
+            };
             address = self.build.offset(address, bytes);
         }
         Ok(self.build.offset_by(address, constant))
