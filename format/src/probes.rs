@@ -192,7 +192,7 @@ impl Probes {
         let empty = header(Header::EmptyTicks) as f64 / header(Header::Calls).max(1) as f64;
         let own = header(Header::OwnTicks) + (empty * header(Header::Stamps) as f64) as u64;
         let real_ticks = header(Header::Ticks).saturating_sub(own);
-        for (point, (ticks, first)) in self.points.iter().zip(self.point_times(sum, empty)) {
+        for (point, (ticks, first)) in self.points.iter().zip(self.point_times(sum, empty, real_ticks as f64)) {
             let claim = |cost: &Cost| f64::from(cost.cycles) * counters[cost.counter as usize] as f64;
             let all_claims: f64 = point.costs.iter().map(claim).sum();
             for cost in point.costs.iter().filter(|cost| claim(cost) > 0.0) {
@@ -207,14 +207,22 @@ impl Probes {
     }
 
     /// Each point's ticks, as the samples have them, and its first arrival.
-    fn point_times(&self, sum: &[u64], empty: f64) -> Vec<(f64, u64)> {
+    fn point_times(&self, sum: &[u64], empty: f64, real_ticks: f64) -> Vec<(f64, u64)> {
+        let word = |site: usize, word: Site| sum[Self::site_start(site) + word as usize];
+        let ticks = |site: usize, overhead: f64| {
+            let [weight, skip, left] = [Site::Weight, Site::Skip, Site::Left].map(|name| word(site, name));
+            let each = word(site, Site::Ticks) as f64 / weight.max(1) as f64;
+            (each - overhead).max(each / 32.0) * weight.wrapping_add(skip).wrapping_sub(left) as f64
+        };
+        // A sample also pays for filling and draining the pipeline, which would weigh most on the briefest points.
+        // That cost is what makes the samples add up to more than the real time.
+        let adds_up = |&overhead: &f64| (0..self.sites.len()).map(|site| ticks(site, overhead)).sum::<f64>() <= real_ticks;
+        let overhead = (16..32).map(|step| empty * f64::from(step) / 16.0).find(adds_up).unwrap_or(2.0 * empty);
+
         let mut times = vec![(0.0, 0); self.points.len()];
         for (site, &point) in self.sites.iter().enumerate() {
-            let word = |word: Site| sum[Self::site_start(site) + word as usize];
-            let arrivals = word(Site::Weight).wrapping_add(word(Site::Skip)).wrapping_sub(word(Site::Left));
-            let each = (word(Site::Ticks) as f64 / word(Site::Weight).max(1) as f64 - empty).max(1.0);
-            let (ticks, first) = &mut times[point as usize];
-            (*ticks, *first) = (*ticks + each * arrivals as f64, earlier(*first, word(Site::First)));
+            let (total, first) = &mut times[point as usize];
+            (*total, *first) = (*total + ticks(site, overhead), earlier(*first, word(site, Site::First)));
         }
         times
     }
