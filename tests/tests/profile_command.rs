@@ -184,3 +184,30 @@ fn perf_can_be_told_kernels_names() {
     let [start, _, name] = map.lines().last().unwrap().split(' ').collect::<Vec<_>>()[..] else { panic!("{map}") };
     assert!(name == "add" && fs::read_to_string("/proc/self/maps").unwrap().contains(&format!("{start}-")), "{map}");
 }
+
+#[test]
+fn lines_are_reported_in_their_files_and_stay_text() {
+    let Some(profile) = profile(|| {
+        let (device, folder) = (Device::open(), scratch());
+        let header =
+            "\u{feff}int pick(global int *p, int i) {\r\n  return p[i * i % 64]; // </script><b>\x1b[2J\r\n}\r\n";
+        fs::write(folder.path().join("pick.h"), header).unwrap();
+        let source = "#include \"pick.h\"\nkernel void add(global int *out, global int *in) {\n  int i = get_global_id(0);\n  \
+            if (i % 4 == 0)\n    out[i] = pick(in, i);\n}";
+        let kernel = device.build(source, &format!("-I \"{}\"", folder.path().display())).kernel("add");
+        device.run(&kernel, &[&device.buffer(&[0; 256]), &device.buffer(&[0; 64])], &[256], None);
+    }) else {
+        return;
+    };
+    let lines = named(&profile.json["kernels"], "add")["lines"].as_array().unwrap();
+    let runs_of = |start: &str| {
+        let found = lines.iter().find(|line| {
+            let text = profile.json["files"][line["file"].as_u64().unwrap() as usize]["text"].as_str().unwrap();
+            text.split('\n').nth(line["line"].as_u64().unwrap() as usize - 1).unwrap().trim().starts_with(start)
+        });
+        found.unwrap_or_else(|| panic!("no {start} in {}", profile.terminal))["runs"].clone()
+    };
+    assert_eq!(["if (i % 4", "out[i]", "return p["].map(runs_of), [256, 64, 64]);
+    assert!(profile.terminal.contains("pick.h") && !profile.terminal.contains('\x1b'));
+    assert!(profile.html.contains("\\u003c/script>\\u003cb>") && !profile.html.contains("<b>"));
+}
