@@ -216,7 +216,8 @@ impl Probes {
         };
         // A sample also pays for filling and draining the pipeline, which would weigh most on the briefest points.
         // That cost is what makes the samples add up to more than the real time.
-        let adds_up = |&overhead: &f64| (0..self.sites.len()).map(|site| ticks(site, overhead)).sum::<f64>() <= real_ticks;
+        let adds_up =
+            |&overhead: &f64| (0..self.sites.len()).map(|site| ticks(site, overhead)).sum::<f64>() <= real_ticks;
         let overhead = (16..32).map(|step| empty * f64::from(step) / 16.0).find(adds_up).unwrap_or(2.0 * empty);
 
         let mut times = vec![(0.0, 0); self.points.len()];

@@ -73,6 +73,7 @@ fn runs(function: &Function, shapes: &Shapes, block: Block, distinct: bool) -> V
         let (is_store, ty) = match op {
             Op::Load(Access { volatile: false, .. }) => (false, *ty),
             Op::Store(Access { volatile: false, .. }) => (true, function[args[1]].ty),
+            Op::Count(_) => continue,
             _ => {
                 closed.extend(open.extract_if(.., |_| op.has_effect()));
                 continue;

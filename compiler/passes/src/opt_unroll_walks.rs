@@ -102,9 +102,9 @@ fn find_walk(function: &Function, shapes: &Shapes, header: Block, span: u32) -> 
         .then(|| span * ty.element().bytes() / advance.unsigned_abs() as u32)
     });
     let copies = walkers.max()?.min((LIMIT / body.len()) as u32);
-    let is_plain = body
-        .iter()
-        .all(|&value| function[value].op.is_pure() || matches!(function[value].op, Op::Load(_) | Op::Store(_)));
+    let is_plain = body.iter().all(|&value| {
+        function[value].op.is_pure() || matches!(function[value].op, Op::Load(_) | Op::Store(_) | Op::Count(_))
+    });
     (copies >= 2 && goes_on_while_short && !is_from_memory && is_plain).then(|| Walk {
         counted,
         bound,

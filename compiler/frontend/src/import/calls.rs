@@ -67,8 +67,18 @@ impl Importer<'_, '_> {
             "sub_group_shuffle" => (Op::SubGroupShuffle, args),
             "ballot" => (Op::Ballot, args),
             "printf" => (Op::Printf, args),
-            "count" if build.function.constant(args[1]) == Some(0) => return Some(args[1]),
-            "count" => (Op::Count(Counter::Flow(build.function.constant(args[0])? as u32)), &args[1..]),
+            "count" => {
+                let counter = Counter::Flow(build.function.constant(args[0])? as u32);
+                let count = build.function.add_value(Op::Count(counter), ty, &args[1..]);
+                let (known, body) = (build.function.constant(args[1]), &mut build.function[build.block].body);
+                match known {
+                    Some(0) => {}
+                    // After a barrier, it would keep the group from taking the block's branch as one.
+                    Some(_) => body.insert(0, count),
+                    None => body.push(count),
+                }
+                return Some(count);
+            }
             "clock" => (Op::Clock, args),
             "collective_memory" => {
                 let start = build.push(Op::Area(Area::Local), ty, &[]);

@@ -3,7 +3,7 @@
 use crate::source::shown_path;
 use cruller_bindings::{Block, Builder, Module, Opcode, SourceFile, Value};
 use cruller_format::probes::{File, Line, Probes};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// Lifetime markers would make clang route `break` and `return` through blocks that belong to other lines.
 pub const CLANG_ARGS: &str = "-debug-info-kind=line-tables-only -dwarf-version=5 -gembed-source -fdebug-compilation-dir=/ -disable-lifetime-markers";
@@ -42,29 +42,31 @@ impl Lines {
         instruction.place().and_then(position).map_or(0, |&position| position as u32 + 1)
     }
 
-    /// Takes each of a function's blocks with its flow.
-    pub(super) fn add_function(&mut self, probes: &mut Probes, blocks: &[(Block, u32)]) {
+    /// The positions of each block's lines.
+    pub(super) fn of_blocks(&mut self, probes: &mut Probes, blocks: &[Block]) -> Vec<BTreeSet<usize>> {
         let (mut marked, mut jumps) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-        for &(block, flow) in blocks {
+        for (index, block) in blocks.iter().enumerate() {
             for instruction in block.instructions() {
                 let Some((file, line)) = instruction.place() else { continue };
                 let (file, braces) = self.file(probes, file);
                 if instruction.callee().is_some_and(|callee| callee.name() == MARK) {
-                    marked.entry((*file, line)).or_default().push(flow);
+                    marked.entry((*file, line)).or_default().push(index);
                 } else if is_jump(instruction) && !braces.contains(&line) {
-                    jumps.entry((*file, line)).or_default().push(flow);
+                    jumps.entry((*file, line)).or_default().push(index);
                 }
             }
         }
         // Clang gives its own jumps some line nearby, so one counts only where there is nothing else, as at a `break`.
         jumps.extend(marked);
-        for ((file, number), flows) in jumps {
+        let mut lines = vec![BTreeSet::new(); blocks.len()];
+        for ((file, number), indices) in jumps {
             let position = *self.lines.entry((file, number)).or_insert_with(|| {
                 probes.lines.push(Line { file, number, ..Line::default() });
                 probes.lines.len() - 1
             });
-            probes.lines[position].blocks.push(flows);
+            indices.into_iter().for_each(|index| _ = lines[index].insert(position));
         }
+        lines
     }
 
     fn file(&mut self, probes: &mut Probes, file: SourceFile) -> &(u32, HashSet<u32>) {

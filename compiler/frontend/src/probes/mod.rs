@@ -7,11 +7,12 @@ mod flows;
 mod lines;
 
 use crate::call_graph::callees_first;
+use crate::import::reverse_postorder;
 use crate::kernel_info::is_kernel;
-use cruller_bindings::{Module, Value};
+use cruller_bindings::{Block, Module, Value};
 use cruller_format::probes::Probes;
 use flows::Flows;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use lines::{CLANG_ARGS, Lines, mark_lines};
 
@@ -34,15 +35,25 @@ fn count(module: &Module, kernel: Value) -> (Probes, Lines) {
     // A function is entered as often as the blocks that call it are, so callers come first.
     let mut callers = HashMap::<Value, Vec<(u32, i32)>>::new();
     for &function in functions.iter().rev() {
-        let blocks = flows.of_function(function, callers.remove(&function));
-        for &(block, flow) in &blocks {
-            let callees = block.instructions().filter_map(Value::callee).filter(|callee| !callee.is_declaration());
-            callees.for_each(|callee| callers.entry(callee).or_default().push((flow, 1)));
-        }
+        let blocks = reverse_postorder(function.first_block().expect("the function is defined"));
         // Clang's kernel only calls the function that has its body.
-        if !is_kernel(function) {
-            lines.add_function(&mut probes, &blocks);
+        let lines = if is_kernel(function) {
+            vec![BTreeSet::new(); blocks.len()]
+        } else {
+            lines.of_blocks(&mut probes, &blocks)
+        };
+        let entries = (function != kernel).then(|| callers.remove(&function).unwrap_or_default());
+        let mut by_line = BTreeMap::<usize, Vec<u32>>::new();
+        for ((&block, own), flow) in blocks.iter().zip(&lines).zip(flows.of_blocks(&blocks, &lines, entries)) {
+            callees(block).for_each(|callee| callers.entry(callee).or_default().push((flow, 1)));
+            own.iter().for_each(|&line| by_line.entry(line).or_default().push(flow));
         }
+        by_line.into_iter().for_each(|(line, flows)| probes.lines[line].blocks.push(flows));
     }
     (Probes { flows: flows.list, ..probes }, lines)
+}
+
+/// The program's own functions that a block calls.
+fn callees(block: Block) -> impl Iterator<Item = Value> {
+    block.instructions().filter_map(Value::callee).filter(|callee| !callee.is_declaration())
 }
