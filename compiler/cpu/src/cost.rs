@@ -9,7 +9,7 @@ use cruller_ir::*;
 use cruller_passes::analysis::liveness::live_in;
 use cruller_passes::analysis::{Flow, Shape};
 use cruller_passes::vectorize::{Butterfly, Plan, Tile};
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 /// What is known beyond the function at hand.
 #[derive(Default)]
@@ -20,8 +20,8 @@ pub struct Estimates {
     pub shares: Vec<(Block, f32)>,
 }
 
-/// How many cycles of work the core looks ahead, to overlap one tile's chain with the next one's.
-const WINDOW: f32 = 40.0;
+/// How many cycles of work the core looks ahead, to overlap one chain with the next.
+const WINDOW: f32 = 45.0;
 /// Register pressure is not worth working out for more instructions than this.
 const PRESSURE_LIMIT: usize = 5_000;
 
@@ -50,23 +50,17 @@ pub fn of_callees(module: &Module, setting: Setting, width: u32) -> Estimates {
 
 /// For one work-item.
 pub fn of_plan(plan: &Plan, setting: Setting, estimates: &Estimates) -> f32 {
-    let model = Model { plan, function: plan.function, setting, callees: &estimates.callees };
     let (function, flow) = (plan.function, plan.flow);
+    let model = Model { plan, function, setting, callees: &estimates.callees, shares: block_shares(function, flow) };
     let live = (function.values.len() < PRESSURE_LIMIT).then(|| live_in(function, &flow.cfg));
     // The issue cycles of each loop's own blocks; the entry stands for what is in no loop.
     let mut issue = SecondaryMap::<Block, f32>::new();
-    let (mut share, mut utilisation) =
-        (SecondaryMap::<Block, f32>::with_default(1.0), SecondaryMap::<Block, f32>::with_default(1.0));
+    let mut utilisation = SecondaryMap::<Block, f32>::with_default(1.0);
     for &block in &flow.cfg.order {
-        let is_rare = |from: Block| matches!(&function[from].exit, Exit::Branch { edges, rare: Some(rare), .. } if edges[usize::from(*rare)].to == block);
-        if let Some(above) = flow.cfg.dominator[block] {
-            share[block] =
-                share[above] * if flow.cfg.predecessors[block].iter().all(|&from| is_rare(from)) { 0.01 } else { 1.0 };
-        }
         let work: f32 = function[block].body.iter().map(|&value| model.issue(value)).sum();
         let spills = live.as_ref().map_or(0.0, |live| model.spills(block, live, work));
         let own = flow.loops.innermost(block);
-        issue[own.unwrap_or(Function::ENTRY)] += share[block] * (work + spills + model.exit(block));
+        issue[own.unwrap_or(Function::ENTRY)] += model.shares[block] * (work + spills + model.exit(block));
         // Lanes that have left a loop idle until the last one does.
         let leaves = function[block].exit.edges().iter().any(|edge| !flow.loops.stays_inside(block, edge.to));
         if let Some(header) = own.filter(|_| leaves && plan.shapes.is_divergent(block)) {
@@ -77,14 +71,26 @@ pub fn of_plan(plan: &Plan, setting: Setting, estimates: &Estimates) -> f32 {
         let runs = repeats(flow.loops.around(header).count() as u32)
             / flow.loops.around(header).map(|it| utilisation[it]).product::<f32>();
         let part = estimates.shares.iter().find(|share| share.0 == header).map_or(1.0, |share| share.1);
-        runs * part * issue[header].max(share[header] * model.chain(Some(header)))
+        runs * part * issue[header].max(model.chain(header))
     });
-    let straight = issue[Function::ENTRY] + 1.0;
-    let straight = straight.max(model.chain(None) * (straight / WINDOW).min(1.0));
+    let straight = issue[Function::ENTRY].max(model.straight_line()) + 1.0;
     (straight + loops.sum::<f32>()) / (plan.tile.lanes() * plan.tile.rows) as f32
 }
 
+/// How often each block runs, next to one that always does, loops aside.
+fn block_shares(function: &Function, flow: &Flow) -> SecondaryMap<Block, f32> {
+    let mut shares = SecondaryMap::with_default(1.0);
+    for &block in &flow.cfg.order {
+        let is_rare = |&from: &Block| matches!(&function[from].exit, Exit::Branch { edges, rare: Some(rare), .. } if edges[usize::from(*rare)].to == block);
+        if let Some(above) = flow.cfg.dominator[block] {
+            shares[block] = shares[above] * if flow.cfg.predecessors[block].iter().all(is_rare) { 0.01 } else { 1.0 };
+        }
+    }
+    shares
+}
+
 struct Model<'a> {
+    shares: SecondaryMap<Block, f32>,
     plan: &'a Plan<'a>,
     function: &'a Function,
     setting: Setting<'a>,
@@ -226,45 +232,65 @@ impl Model<'_> {
         (0..2).map(|file| 0.8 * work * (1.0 - room[file] / peak[file].max(room[file]))).sum()
     }
 
-    /// The longest chain of dependences round a loop, or through the code that is in none.
-    fn chain(&self, header: Option<Block>) -> f32 {
-        let (function, flow) = (self.function, self.plan.flow);
+    /// The longest chain of dependences round a loop.
+    fn chain(&self, header: Block) -> f32 {
+        let (function, cfg) = (self.function, &self.plan.flow.cfg);
+        let latches = cfg.predecessors[header].iter().filter(|&&from| cfg.is_retreating(from, header));
+        let back_edges = latches.flat_map(|&from| function[from].exit.edges()).filter(|edge| edge.to == header);
         let mut ready = SecondaryMap::<Value, Option<f32>>::new();
-        let back_edges = || {
-            let edges = header.into_iter().flat_map(|header| {
-                flow.cfg.predecessors[header].iter().filter(move |&&from| flow.cfg.is_retreating(from, header))
-            });
-            edges.flat_map(|&from| function[from].exit.edges()).filter(|edge| Some(edge.to) == header)
-        };
-        for edge in back_edges() {
-            for (&param, &next) in function[edge.to].params.iter().zip(&edge.args) {
-                let is_counter = matches!(function[next].op, Op::Binary(BinaryOp::Add) | Op::Offset)
-                    && function[next].args.contains(&param);
-                ready[param] = (!is_counter).then_some(0.0);
-            }
+        for (&param, &next) in back_edges.clone().flat_map(|edge| function[header].params.iter().zip(&edge.args)) {
+            let is_counter = matches!(function[next].op, Op::Binary(BinaryOp::Add) | Op::Offset)
+                && function[next].args.contains(&param);
+            ready[param] = (!is_counter).then_some(0.0);
         }
-        let mut longest = 0f32;
-        for &block in flow.cfg.order.iter().filter(|&&block| flow.loops.innermost(block) == header) {
+        self.follow(Some(header), &mut ready, |value, operands| Some(operands? + self.latency(value)));
+        back_edges.flat_map(|edge| &edge.args).filter_map(|&arg| ready[arg]).fold(0.0, f32::max)
+    }
+
+    /// The time from one tile to the next through the code that is in no loop, for a core that looks only so far ahead.
+    fn straight_line(&self) -> f32 {
+        // The work issued up to each instruction in flight, and when all before it are done.
+        let mut in_flight = VecDeque::<(f32, f32)>::new();
+        let (mut work, mut now, mut done) = (0.0, 0f32, 0f32);
+        let tiles = (4 * WINDOW as usize / self.function.instructions().count().max(1)).min(8) + 2;
+        let ends = (0..tiles).map(|_| {
+            self.follow(None, &mut SecondaryMap::new(), |value, operands| {
+                let issue = self.issue(value);
+                (work, now) = (work + issue, now + issue);
+                while let Some((_, retired)) = in_flight.pop_front_if(|oldest| oldest.0 < work - WINDOW) {
+                    now = now.max(retired);
+                }
+                let ready = now.max(operands.unwrap_or(0.0)) + self.latency(value);
+                done = done.max(ready);
+                in_flight.push_back((work, done));
+                Some(ready)
+            });
+            done
+        });
+        let ends: Vec<_> = ends.collect();
+        (ends[tiles - 1] - ends[0]) / (tiles - 1) as f32
+    }
+
+    /// Goes through the usual blocks of a loop, or of none. `finish` gives a value's time from its operands' latest.
+    fn follow(
+        &self,
+        header: Option<Block>,
+        ready: &mut SecondaryMap<Value, Option<f32>>,
+        mut finish: impl FnMut(Value, Option<f32>) -> Option<f32>,
+    ) {
+        let (function, flow) = (self.function, self.plan.flow);
+        for &block in
+            flow.cfg.order.iter().filter(|&&block| flow.loops.innermost(block) == header && self.shares[block] == 1.0)
+        {
             for &value in &function[block].body {
-                let start = function[value]
-                    .args
-                    .iter()
-                    .filter_map(|&arg| ready[arg])
-                    .reduce(f32::max)
-                    .or(header.is_none().then_some(0.0));
-                ready[value] = start.map(|start| start + self.latency(value));
-                longest = longest.max(ready[value].unwrap_or(0.0));
+                ready[value] =
+                    finish(value, function[value].args.iter().filter_map(|&arg| ready[arg]).reduce(f32::max));
             }
             for edge in function[block].exit.edges().iter().filter(|edge| !flow.cfg.is_retreating(block, edge.to)) {
                 for (&param, &arg) in function[edge.to].params.iter().zip(&edge.args) {
                     ready[param] = ready[param].into_iter().chain(ready[arg]).reduce(f32::max);
                 }
             }
-        }
-        if header.is_none() {
-            longest
-        } else {
-            back_edges().flat_map(|edge| &edge.args).filter_map(|&arg| ready[arg]).fold(0.0, f32::max)
         }
     }
 

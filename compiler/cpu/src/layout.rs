@@ -65,10 +65,13 @@ pub fn choose<'a>(
     setting: Setting<'a>,
     observe: &mut dyn FnMut(&str, &Module),
 ) -> Layout<'a> {
-    let kernel = module.kernel_mut();
-    cruller_passes::close_loops(kernel);
-    let flow = Flow::new(kernel);
-    cruller_passes::opt_inductions(kernel, &flow, &group_shapes(kernel, &flow, inputs));
+    // The sums may wrap, which costs a guard at each access unless buffers are small.
+    if setting.is_small() || inputs.has_barriers {
+        let kernel = module.kernel_mut();
+        cruller_passes::close_loops(kernel);
+        let flow = Flow::new(kernel);
+        cruller_passes::opt_inductions(kernel, &flow, &group_shapes(kernel, &flow, inputs));
+    }
 
     let mut best: Option<Layout> = None;
     let mut prepared: Option<(u32, Module, PrivateLayout)> = None;

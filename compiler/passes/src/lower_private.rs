@@ -75,7 +75,7 @@ fn place_slots(module: &Module) -> (SecondaryMap<Func, SecondaryMap<Slot, u64>>,
 
 /// The size of word to interleave, unless some use of a private pointer rules that out.
 fn granule(module: &Module) -> Option<u32> {
-    let mut votes = [0; 4];
+    let mut costs = [0; 4];
     for function in module.functions.values() {
         for Instruction { op, ty, args, .. } in function.instructions().map(|value| &function[value]) {
             match op {
@@ -86,14 +86,16 @@ fn granule(module: &Module) -> Option<u32> {
                 Op::Load(access) | Op::Store(access) if is_private(function, args[0]) => {
                     let accessed = args.get(1).map_or(*ty, |&stored| function[stored].ty);
                     let word = accessed.element().bytes().min(access.alignment);
-                    // A word that is too large makes a store a partial one, which costs more than splitting it.
-                    votes[word.ilog2() as usize] += if word == 8 { 1 } else { 2 };
+                    // Each piece is an access. One that fills only part of a word also takes shuffles.
+                    for (cost, granule) in costs.iter_mut().zip([1, 2, 4, 8]) {
+                        *cost += accessed.bytes() / word.min(granule) * if word < granule { 3 } else { 1 };
+                    }
                 }
                 _ => {}
             }
         }
     }
-    (0..4).max_by_key(|&index| votes[index]).map(|index| 1 << index)
+    (0..4).min_by_key(|&index| costs[index]).map(|index| 1 << index)
 }
 
 /// A private pointer as a number, built from its parts so that constants stay in sight.

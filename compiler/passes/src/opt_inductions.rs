@@ -1,6 +1,7 @@
 //! Splits an induction variable that starts differently in each work-item into its start and a shared counter.
 //!
 //! The counter is one scalar for all, and the start keeps its stride across a barrier and its base in an address.
+//! The counter may wrap where the variable did not, so neither it nor the sum promises otherwise.
 
 use crate::analysis::{Flow, Shapes};
 use cranelift_entity::SecondaryMap;
@@ -15,7 +16,7 @@ pub fn opt_inductions(function: &mut Function, flow: &Flow, shapes: &Shapes) {
         for index in 0..function[header].params.len() {
             let param = function[header].params[index];
             let [start, next] = [before, latch].map(|from| edge_args(function, from, header)[index]);
-            let (op, ty, exact) = (function[next].op.clone(), function[param].ty, function[next].no_signed_wrap);
+            let (op, ty) = (function[next].op.clone(), function[param].ty);
             let step = match (&op, &function[next].args[..]) {
                 (Op::Binary(BinaryOp::Add) | Op::Offset, &[from, step]) if from == param => step,
                 (Op::Binary(BinaryOp::Add), &[step, from]) if from == param => step,
@@ -33,10 +34,7 @@ pub fn opt_inductions(function: &mut Function, flow: &Flow, shapes: &Shapes) {
             let mut build = Builder::new(function, latch);
             let (zero, counted) = (build.constant(counter_type, 0), build.binary(BinaryOp::Add, counter, step));
             let sum = function.add_value(op, ty, &[start, counter]);
-            function[sum].no_signed_wrap = exact;
-            if counted != counter {
-                function[counted].no_signed_wrap = exact;
-            }
+
             function[header].body.insert(0, sum);
             edge_args(function, before, header).push(zero);
             edge_args(function, latch, header).push(counted);

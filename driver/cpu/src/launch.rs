@@ -10,6 +10,7 @@ use crate::kernel::Kernel;
 use crate::printer::Printer;
 use crate::probes::Counters;
 use crate::workspace::Workspace;
+use cruller_format::code::KernelCode;
 use cruller_format::launch::{MAX_ALIGNMENT, Work};
 use cruller_runtime::device::KernelLaunch;
 use cruller_runtime::event::Command;
@@ -33,6 +34,18 @@ pub struct Launch {
     pub request: KernelLaunch,
 }
 
+impl Launch {
+    /// General code takes any box, but a box of less than a vector wastes lanes. That beats idle threads only.
+    fn granule(&self, code: &KernelCode) -> [u32; 3] {
+        let (mut granule, along) = (code.granule, code.lane_dimension as usize);
+        if code.merged[along] {
+            let per_thread = 1 << (self.amount() / *THREADS as u64).clamp(1, code.lanes.into()).ilog2();
+            granule[along] = granule[along].max(per_thread);
+        }
+        granule
+    }
+}
+
 impl Command for Launch {
     fn is_brief(&self) -> bool {
         self.history.expected_time(self.amount()).is_some_and(|nanos| nanos <= BRIEF)
@@ -49,7 +62,7 @@ impl Command for Launch {
     fn run(&mut self) -> Result<()> {
         let (code, expected) = (self.history.best(), self.history.expected_time(self.amount()));
         let is_long = expected.is_none_or(|nanos| nanos > 10 * BATCH);
-        let grid = Grid::new(&self.request.range, code.about.granule, *THREADS as u64, is_long);
+        let grid = Grid::new(&self.request.range, self.granule(&code.about), *THREADS as u64, is_long);
         let run = Run { launch: self, grid, code, spent: 0.into(), has_printed: false.into() };
         let (tiles, mut done) = (run.grid.count(), 0);
         if tiles == 1 || expected.is_some_and(|nanos| nanos <= BRIEF) {
