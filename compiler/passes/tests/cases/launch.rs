@@ -8,13 +8,14 @@ pub const ROW: u64 = 29;
 pub const ROWS: u64 = 2;
 /// With each row padded to whole vectors.
 pub const ITEMS: u64 = 64;
+pub const NUMBER: u32 = 20;
 
 /// A case's kernel takes these, or the first few.
 #[derive(Clone, Copy)]
 pub enum Param {
     /// A `global*` to [`data`].
     Data,
-    /// An `i32`: 20.
+    /// An `i32`: [`NUMBER`].
     Number,
     /// `i64`s: the work-item's ids, and `32 * y + x`.
     X,
@@ -64,7 +65,7 @@ pub fn kernel(lane_stride: u64, body: impl FnOnce(&mut Builder, [Value; 8])) -> 
     let lane = build.binary_with(BinaryOp::Mul, index, lane_stride);
     let lane = build.cast(CastOp::Trunc, lane, Type::I32);
     let scratch = build.push(Op::Area(Area::ProgramData), Type::pointer(Space::Private), &[]);
-    let params = [data, build.i32(20), x, y, index, scratch, build.i64(ITEMS), lane];
+    let params = [data, build.i32(NUMBER), x, y, index, scratch, build.i64(ITEMS), lane];
     body(build, params);
     build.end(Exit::Return(None));
     function
@@ -79,9 +80,13 @@ pub fn with_lane_stride(mut module: Module, lane_stride: u64) -> Module {
 }
 
 /// The data after the launch.
-pub fn run(module: &Module) -> Vec<u8> {
+pub fn try_run(module: &Module) -> Result<Vec<u8>, interpret::Error> {
     let range = Range { work_dim: 2, offset: [0; 3], global: [ROW, ROWS, 1], local: [ROW, ROWS, 1] };
     let launch = Launch::new(range, vec![Argument::Buffer(0)], vec![data()]);
-    let outcome = interpret::run(module, &Launch { program_data: vec![0; 1 << 16], local_bytes: 1 << 10, ..launch });
-    outcome.unwrap_or_else(|error| panic!("{error}\n{module}")).buffers.remove(0)
+    let outcome = interpret::run(module, &Launch { program_data: vec![0; 1 << 16], ..launch });
+    Ok(outcome?.buffers.remove(0))
+}
+
+pub fn run(module: &Module) -> Vec<u8> {
+    try_run(module).unwrap_or_else(|error| panic!("{error}\n{module}"))
 }

@@ -5,6 +5,7 @@
 
 mod launch;
 mod regions;
+mod strides;
 mod tiles;
 
 use cruller_ir::{Function, Module, Variable, verify};
@@ -70,6 +71,13 @@ fn apply(pass: &str, mut module: Module) -> (String, Vec<Module>) {
         "opt_inductions" => {
             let (flow, shapes) = shapes(kernel, false);
             opt_inductions(kernel, &flow, &shapes);
+        }
+        "opt_merge_accesses" => _ = opt_merge_accesses(kernel, &shapes(kernel, true).1, false),
+        "opt_unroll_walks" => {
+            close_loops(kernel);
+            let (flow, shapes) = shapes(kernel, true);
+            opt_unroll_walks(kernel, &flow, &shapes, 4);
+            opt_dead_code(kernel);
         }
         "opt_trivial_params" => opt_trivial_params(kernel),
         "promote_variables" => promote_variables(kernel, Variable::from_u32(0)),

@@ -72,6 +72,7 @@ fn setting(rng: &mut Rng, variant: &str, dimensions: usize) -> String {
         ),
         (25, format!("lane-dim={}", rng.usize(..dimensions))),
         (10, "divergent".into()),
+        (if variant == "general" { 0 } else { 20 }, "stream".into()),
     ];
     let chosen = optional.into_iter().filter(|(percent, _)| rng.u8(..100) < *percent).map(|(_, flag)| flag);
     ["verify".into(), variant.into()].into_iter().chain(chosen).collect::<Vec<_>>().join(",")
