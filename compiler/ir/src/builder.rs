@@ -301,28 +301,28 @@ impl<'f> Builder<'f> {
         self.block = next;
     }
 
-    /// Starts `for (i = from; i < to; ...)`, with signed bounds, and goes on in its body.
+    /// Starts `i = from; do { ... } while ((i += step) < to)`, with signed bounds, and goes on in its body.
     pub fn begin_loop(&mut self, from: Value, to: Value) -> CountedLoop {
-        let (header, exit) = (self.new_block(), self.new_block());
+        let header = self.new_block();
         let index = self.function.add_param(header, self.ty(from));
         self.jump(header, &[from]);
         self.block = header;
-        let more = self.compare(Predicate::SLt, index, to);
-        self.continue_if(more, exit, None);
-        CountedLoop { index, header, exit }
+        CountedLoop { index, to, header }
     }
 
     pub fn end_loop(&mut self, counted: CountedLoop, step: u64) {
         let step = self.constant(self.ty(counted.index), step);
         let next = self.exact(BinaryOp::Add, counted.index, step);
-        self.jump(counted.header, &[next]);
-        self.block = counted.exit;
+        let (condition, exit) = (self.compare(Predicate::SLt, next, counted.to), self.new_block());
+        let edges = [Edge { to: counted.header, args: [next][..].into() }, exit.into()];
+        self.end(Exit::Branch { condition, edges, rare: None });
+        self.block = exit;
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct CountedLoop {
     pub index: Value,
+    to: Value,
     header: Block,
-    exit: Block,
 }

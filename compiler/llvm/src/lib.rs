@@ -17,6 +17,9 @@ const HASTY_PIPELINE: &str = "function(simplifycfg,early-cse,loop-mssa(licm))";
 const SCALAR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),\
     loop(indvars,loop-deletion),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,loop-mssa(licm))";
 
+/// Passes of the code generator that general code goes without: together they take a third of its time.
+const SLOW_PASSES: [&str; 6] = ["lsr", "machine-cse", "machine-sink", "copyprop", "early-taildup", "tail-duplicate"];
+
 const ENTRY: &str = "entry";
 
 pub struct X86 {
@@ -70,6 +73,9 @@ impl X86 {
         // The front end raised these, for code that is yet to be vectorised.
         set_option("phi-node-folding-threshold", 2);
         set_option("two-entry-phi-node-folding-threshold", 4);
+        let is_hasty = matches!(self.effort, Effort::Hasty);
+        SLOW_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_hasty));
+        set_option("enable-misched", !is_hasty);
         let pipeline = match self.effort {
             Effort::Hasty => HASTY_PIPELINE,
             Effort::Vectors => VECTOR_PIPELINE,

@@ -6,6 +6,10 @@ mod pipeline;
 use cruller_format::protocol::{receive, send};
 use std::io::{IsTerminal, stdin, stdout};
 
+/// It replaces `malloc` too, in which LLVM otherwise spends a tenth of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Clang and LLVM recurse as deep as the program nests.
 const STACK_BYTES: usize = 256 << 20;
 

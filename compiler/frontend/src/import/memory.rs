@@ -147,6 +147,8 @@ impl Importer<'_, '_> {
             return pieces.collect::<Vec<_>>().into_iter().for_each(|(offset, value)| write(build, offset, value));
         }
         let (zero, size) = (build.i64(0), build.resize(CastOp::ZExt, size, Type::I64));
+        let (has_bytes, done) = (build.compare(Predicate::Ne, size, zero), build.new_block());
+        build.continue_if(has_bytes, done, None);
         let words = build.begin_loop(zero, size);
         let mut offset = words.index;
         if let Filling::Copy(from, true) = filling {
@@ -159,5 +161,6 @@ impl Importer<'_, '_> {
         let value = read(build, offset, 1);
         write(build, offset, value);
         build.end_loop(words, word.into());
+        build.enter(done);
     }
 }
