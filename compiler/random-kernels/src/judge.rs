@@ -2,7 +2,7 @@
 
 use crate::case::Case;
 use crate::reduce::{drop_unused_parameters, reduce};
-use crate::run::{device, host, interpreter};
+use crate::run::{device, host, interpreter, profile};
 use cruller_ir::interpret::Error;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,8 @@ pub enum Stage {
     Host,
     /// With this `CRULLER_DEBUG`.
     Device(String),
+    /// Under the profiler, with the case's last setting.
+    Profile,
 }
 
 pub enum Verdict {
@@ -51,20 +53,25 @@ impl Judge {
             let found = device::run(case, &self.build.join("libcruller.so"), setting, scratch);
             agrees(found).map_err(|error| (Stage::Device(setting.clone()), error))?;
         }
+        if let Some(setting) = case.launch.settings.last().filter(|_| on_host) {
+            let runs = profile::expected_runs(case, scratch).map_err(|error| (Stage::Host, error))?;
+            agrees(profile::run(case, &self.build, setting, scratch, &runs))
+                .map_err(|error| (Stage::Profile, error))?;
+        }
         Ok(Verdict::Passed { on_host })
     }
 
     /// A smaller case, with as few settings as may be, that fails in the same stage and roughly the same way.
     pub fn reduce(&self, case: &Case, stage: &Stage, message: &str) -> Case {
         let outline = |message: &str| message.chars().filter(char::is_ascii_alphabetic).take(8).collect::<String>();
-        let fails = |case: &Case| match self.verdict(case, *stage == Stage::Host) {
+        let fails = |case: &Case| match self.verdict(case, matches!(stage, Stage::Host | Stage::Profile)) {
             Verdict::Failed(other, new) => {
                 discriminant(&other) == discriminant(stage) && outline(&new) == outline(message)
             }
             _ => false,
         };
         let mut case = case.clone();
-        case.launch.settings.retain(|setting| *stage == Stage::Device(setting.clone()));
+        case.launch.settings.retain(|setting| *stage == Stage::Profile || *stage == Stage::Device(setting.clone()));
         // A kernel that the front end or the interpreter refuses could shrink to any nonsense that they refuse.
         if !matches!(stage, Stage::FrontEnd | Stage::Interpreter) {
             case.source = reduce(&case.source, |source| fails(&Case { source: source.into(), ..case.clone() }));

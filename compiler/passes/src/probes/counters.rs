@@ -8,6 +8,46 @@ use std::collections::{BTreeMap, HashMap};
 /// The kernel's counters are cleared and added up so many at a time.
 const BATCH: u32 = 8;
 
+/// What one count of a counter stands for. The copies of an unrolled block mean the same, and share their counters.
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Meaning {
+    /// Each with its line, and a factor.
+    counts: Vec<(Counter, u32, i32)>,
+    /// Each line's cycles, as the bits of an `f32`.
+    costs: Vec<(u32, u32)>,
+    point: u32,
+}
+
+impl Meaning {
+    fn add_counter(&self, probes: &mut Probes) -> u32 {
+        let counter = probes.counters;
+        probes.counters += 1;
+        self.counts.iter().for_each(|&(of, line, factor)| sum_of(probes, of, line).push((counter, factor)));
+        let cost = |&(line, cycles): &(u32, u32)| Cost { line: line - 1, counter, cycles: f32::from_bits(cycles) };
+        probes.points[self.point as usize].costs.extend(self.costs.iter().map(cost));
+        counter
+    }
+}
+
+/// Removes a block's counts, and sorts them by their amounts. `None` stands for each run of the block.
+fn take_counts(function: &mut Function, block: Block, point: u32, costs: &Costs) -> BTreeMap<Option<Value>, Meaning> {
+    let (mut meanings, mut by_line) = (BTreeMap::<_, Meaning>::new(), BTreeMap::new());
+    costs.by_line(function, block).for_each(|(line, cycles)| *by_line.entry(line).or_insert(0f32) += cycles);
+    if !by_line.is_empty() {
+        let costs = by_line.into_iter().map(|(line, cycles)| (line, cycles.to_bits())).collect();
+        meanings.insert(None, Meaning { costs, point, ..Meaning::default() });
+    }
+    for value in std::mem::take(&mut function[block].body) {
+        let Instruction { op: Op::Count(counter), ref args, line, .. } = function[value] else {
+            function[block].body.push(value);
+            continue;
+        };
+        let (amount, factor) = function.constant(args[0]).map_or((Some(args[0]), 1), |number| (None, number as i32));
+        meanings.entry(amount).or_default().counts.push((counter, line, factor));
+    }
+    meanings
+}
+
 /// The kernel counts in private memory, which the back end can keep in registers or work out from a loop's bounds,
 /// and adds that to the block when it returns.
 pub fn lower(
@@ -24,34 +64,13 @@ pub fn lower(
         Some(slot) => build.push(Op::Slot(slot), Type::pointer(Space::Private), &[]),
         None => Word::at(build, block, start).0,
     };
+    let mut counters = HashMap::new();
     for at in cfg::reverse_postorder(function) {
-        let mut by_line = BTreeMap::new();
-        costs.by_line(function, at).for_each(|(line, cycles)| *by_line.entry(line - 1).or_insert(0.0) += cycles);
-        let body = std::mem::take(&mut function[at].body);
-        let build = &mut Builder::new(function, at);
-        let (one, mut counters) = (build.i64(1), HashMap::new());
-        let mut counter_of = |build: &mut Builder, probes: &mut Probes, amount: Value| {
-            *counters.entry(amount).or_insert_with(|| {
-                let memory = memory(build);
-                Word::at(build, memory, (probes.counters - first) as usize).add(build, amount);
-                probes.counters += 1;
-                probes.counters - 1
-            })
-        };
-        for value in body {
-            let Instruction { op: Op::Count(counter), ref args, line, .. } = build.function[value] else {
-                build.function[at].body.push(value);
-                continue;
-            };
-            let (amount, factor) = build.function.constant(args[0]).map_or((args[0], 1), |number| (one, number as i32));
-            if factor != 0 {
-                let term = (counter_of(build, probes, amount), factor);
-                sum_of(probes, counter, line).push(term);
-            }
-        }
-        for (line, cycles) in by_line {
-            let counter = counter_of(build, probes, one);
-            probes.points[points[at] as usize].costs.push(Cost { line, counter, cycles });
+        for (amount, meaning) in take_counts(function, at, points[at], costs) {
+            let counter = *counters.entry(meaning).or_insert_with_key(|meaning| meaning.add_counter(probes));
+            let build = &mut Builder::new(function, at);
+            let (memory, amount) = (memory(build), amount.unwrap_or_else(|| build.i64(1)));
+            Word::at(build, memory, (counter - first) as usize).add(build, amount);
         }
     }
 

@@ -3,15 +3,23 @@
 use super::Emitter;
 use cruller_ir::*;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 impl Emitter<'_, '_, '_> {
     pub(super) fn count(&mut self, counter: Counter, condition: Value) {
-        let amount = if self.shapes[condition].is_uniform() {
-            let (holds, all, none) = (self.first(condition, 0), self.active_lanes(None), self.build.i64(0));
-            self.build.select(holds, all, none)
+        self.build.line = 0;
+        let (mut amount, none) = (self.build.i64(0), self.build.i64(0));
+        if self.shapes[condition].is_scalar() {
+            let rows = self.rows(condition);
+            for row in rows.clone() {
+                let own = if rows.len() > 1 { row..row + 1 } else { 0..self.tile.rows };
+                let (holds, active) = (self.first(condition, row), self.active_lanes(own, None));
+                let counted = self.build.select(holds, active, none);
+                amount = self.build.binary(BinaryOp::Add, amount, counted);
+            }
         } else {
-            self.active_lanes(Some(condition))
-        };
+            amount = self.active_lanes(0..self.tile.rows, Some(condition));
+        }
         self.build.push(Op::Count(counter), Type::VOID, &[amount]);
     }
 
@@ -26,7 +34,8 @@ impl Emitter<'_, '_, '_> {
         if lines.is_empty() {
             return;
         }
-        let (all, active) = (self.build.i64((self.tile.lanes() * self.tile.rows).into()), self.active_lanes(None));
+        let (all, active) =
+            (self.build.i64((self.tile.lanes() * self.tile.rows).into()), self.active_lanes(0..self.tile.rows, None));
         for line in lines {
             self.build.line = line;
             for (counter, amount) in [(LineCounter::Lanes, all), (LineCounter::ActiveLanes, active)] {
@@ -45,11 +54,10 @@ impl Emitter<'_, '_, '_> {
         }
     }
 
-    /// The number of active lanes, or of those among them in which a condition holds. Its code belongs to no line.
-    fn active_lanes(&mut self, condition: Option<Value>) -> Value {
-        self.build.line = 0;
+    /// The number of active lanes, or of those among them in which a condition holds.
+    fn active_lanes(&mut self, rows: Range<u32>, condition: Option<Value>) -> Value {
         let mut total = self.build.i64(0);
-        for part in self.all_parts() {
+        for part in self.parts(rows) {
             let lanes = condition.map(|condition| self.vector(condition, part)).into_iter().chain(self.part_mask(part));
             let count = match lanes.reduce(|holds, active| self.build.binary(BinaryOp::And, holds, active)) {
                 Some(lanes) => {

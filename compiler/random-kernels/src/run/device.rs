@@ -5,7 +5,7 @@ use cruller_tests::cl::*;
 use cruller_tests::{Arg, Device, Local, create, succeed};
 use std::ffi::c_void;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::ptr::{null, null_mut};
 
@@ -13,10 +13,24 @@ const SECONDS: u32 = 60;
 
 /// `setting` is the value of `CRULLER_DEBUG`.
 pub fn run(case: &Case, library: &Path, setting: &str, scratch: &Path) -> Result<Vec<u8>, String> {
+    run_with(Command::new(this_program()?), case, library, setting, scratch)
+}
+
+pub fn this_program() -> Result<PathBuf, String> {
+    std::env::current_exe().map_err(|error| error.to_string())
+}
+
+/// `worker` starts this program.
+pub fn run_with(
+    mut worker: Command,
+    case: &Case,
+    library: &Path,
+    setting: &str,
+    scratch: &Path,
+) -> Result<Vec<u8>, String> {
     let file = scratch.join("device.cl");
     super::write(&file, case.to_string())?;
     super::write(&scratch.join("only.icd"), library.as_os_str().as_encoded_bytes())?;
-    let mut worker = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
     worker
         .arg("--worker")
         .arg(file)

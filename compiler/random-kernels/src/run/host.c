@@ -48,6 +48,14 @@ unsigned host_combine(unsigned offered, char op, size_t first, size_t end) {
     return result;
 }
 
+// The runs of the lines that count themselves, if any do. They follow the buffers.
+static unsigned long runs[1 << 16], lines;
+
+void host_line(unsigned number) {
+    runs[number]++;
+    if (number >= lines) lines = number + 1;
+}
+
 static void start(void) {
     work_item(buffers, locals);
     running--;
@@ -69,5 +77,5 @@ int main(int argc, char **argv) {
             for (item = 0; item < items; item++) swapcontext(&scheduler, &contexts[item]);
         if (running) return fputs("not all of the group reaches a barrier\n", stderr), 1;
     }
-    return fwrite(buffers, 1, bytes, stdout) != bytes;
+    return fwrite(buffers, 1, bytes, stdout) != bytes || fwrite(runs, sizeof *runs, lines, stdout) != lines;
 }

@@ -3,6 +3,7 @@
 pub mod device;
 pub mod host;
 pub mod interpreter;
+pub mod profile;
 
 use std::collections::HashSet;
 use std::process::Command;
