@@ -86,7 +86,8 @@ fn idle_lanes_gathers_and_scatters_show_at_their_lines() {
     profile(source, "", 1000, &["general,lanes=8", "specialize,lanes=16"], |line| {
         let count = |word, name: &str| line(word)[name].as_u64().unwrap();
         assert_eq!([count("p[id]", "active_lanes"), count("p[id]", "lanes")], [ITEMS / 4, ITEMS]);
-        let accesses = ["id * id", "p[id]", "sqrt"].map(|word| ["gathers", "scatters"].map(|name| count(word, name) > 0));
+        let accesses =
+            ["id * id", "p[id]", "sqrt"].map(|word| ["gathers", "scatters"].map(|name| count(word, name) > 0));
         assert_eq!(accesses, [[true, false], [false, false], [false, true]]);
     });
 }
@@ -103,7 +104,9 @@ fn each_loop_gets_time_and_a_first_arrival_in_their_order() {
     profile(source, "", 1000, &["general", "specialize"], |line| {
         let [first, second] = ["int a", "int b"].map(line);
         assert!(first["share"].as_f64() > Some(0.0) && second["share"].as_f64() > Some(0.0));
-        assert!((0..second["first_arrival_ns"].as_u64().unwrap()).contains(&first["first_arrival_ns"].as_u64().unwrap()));
+        assert!(
+            (0..second["first_arrival_ns"].as_u64().unwrap()).contains(&first["first_arrival_ns"].as_u64().unwrap())
+        );
         assert_eq!(line("int c")["runs"], ITEMS);
     });
 }
@@ -117,6 +120,7 @@ fn the_kernel_clock_advances_and_no_probe_is_left_without_the_profiler() {
     let first = device.read(&out);
     assert!(0 < first[0] && first[0] <= first[1]);
 
-    let reads_clock = |source| device.build(source, "-cl-std=CL3.0").binary().windows(5).any(|it| it == b"\x0f\xae\xe8\x0f\x31");
+    let reads_clock =
+        |source| device.build(source, "-cl-std=CL3.0").binary().windows(5).any(|it| it == b"\x0f\xae\xe8\x0f\x31");
     assert!(reads_clock(source) && !reads_clock("kernel void k(global int *p) { while (*p) p++; *p = 1; }"));
 }

@@ -11,6 +11,8 @@ use cruller_ir::*;
 
 /// Straight code of so many cycles is worth timing alone.
 const LARGE: f32 = 150.0;
+/// Code of fewer cycles than this, round a loop, takes less time than sites would.
+const SLIGHT: f32 = 3.0;
 
 pub struct Plan {
     pub points: Points,
@@ -29,7 +31,7 @@ pub fn divide(function: &mut Function, costs: &Costs, probes: &mut Probes, is_ke
     let mut work = SecondaryMap::<Block, f32>::new();
     cfg.order.iter().for_each(|&block| work[block] = costs.by_line(function, block).map(|cost| cost.1).sum());
     resumes[first] = !is_kernel || work[first] > 0.0;
-    let points = assign(&cfg, &work, probes);
+    let points = assign(function, &cfg, &work, probes);
 
     let mut sites = Vec::new();
     for &block in &cfg.order[1..] {
@@ -75,22 +77,31 @@ fn cut_block(function: &mut Function, block: Block, costs: &Costs, resumes: &mut
 }
 
 /// `work` is the cost of each block's lines.
-fn assign(cfg: &Cfg, work: &SecondaryMap<Block, f32>, probes: &mut Probes) -> Points {
+fn assign(function: &Function, cfg: &Cfg, work: &SecondaryMap<Block, f32>, probes: &mut Probes) -> Points {
     let mut new_point = || {
         probes.points.push(Point::default());
         probes.points.len() as u32 - 1
     };
     let loops = Loops::new(cfg);
     let owner = |block| loops.innermost(block).unwrap_or(Function::ENTRY);
-    let mut has_work = SecondaryMap::<Block, bool>::new();
-    cfg.order.iter().for_each(|&block| has_work[owner(block)] |= work[block] > 0.0);
+    // An access to a buffer may take any time.
+    let may_miss = |&value: &Value| match &function[value] {
+        Instruction { op: Op::Load(_) | Op::Store(_), args, line: 1.., .. } => {
+            function[args[0]].ty.space() == Some(Space::Global)
+        }
+        _ => false,
+    };
+    let mut own_work = SecondaryMap::<Block, f32>::new();
+    for &block in &cfg.order {
+        own_work[owner(block)] += if function[block].body.iter().any(may_miss) { SLIGHT } else { work[block] };
+    }
 
-    // Inner loops first. One that only wraps another, as the loops over work-items do, shares its point.
+    // Inner loops first. One that does little but wrap another, as the loops over work-items do, shares its point.
     let (mut of_loop, mut inner) = (SecondaryMap::<Block, Option<u32>>::new(), SecondaryMap::<Block, Vec<u32>>::new());
     for &header in cfg.order.iter().rev().filter(|&&block| loops.is_header(block)) {
         of_loop[header] = match inner[header][..] {
-            [] if !has_work[header] => None,
-            [only] if !has_work[header] => Some(only),
+            [] if own_work[header] == 0.0 => None,
+            [only] if own_work[header] < SLIGHT => Some(only),
             _ => Some(new_point()),
         };
         inner[loops.around(header).nth(1).unwrap_or(Function::ENTRY)].extend(of_loop[header]);
