@@ -6,8 +6,10 @@
 #define RADIANS (S)1, (S)M_PI_2
 #define HALF_TURNS (S)M_1_PI, (S)0.5
 
+// The low part of the right angle keeps results above 1 within an ulp, which programs' own checks expect.
 HELPER S arc_tangent(S x, S unit, S right_angle) {
-    S a = ABS(x), t = PICK(a > 1, 1 / a, a), angle = ODD_SERIES(ATAN, t) * unit;
+    S a = ABS(x), t = PICK(a > 1, 1 / a, a), low = PICK((a > 1) & (unit == 1), TABLE(PI)[1] / -2, (S)0);
+    S angle = (t + MAD(t * (t * t), POLYNOMIAL(ATAN, t * t), low)) * unit;
     return COPYSIGN(PICK(a > 1, right_angle - angle, angle), x);
 }
 
