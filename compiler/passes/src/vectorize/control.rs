@@ -57,7 +57,11 @@ impl Emitter<'_, '_, '_> {
                 Node::Block(block) => {
                     self.enter(block, station);
                     self.count_lanes(block);
-                    self.source[block].body.iter().for_each(|&value| self.instruction(value));
+                    for &value in &self.source[block].body {
+                        if !self.is_hoisted[value] {
+                            self.instruction(value);
+                        }
+                    }
                     owned[position].iter().for_each(|&node| self.clear(node, &stations[node]));
                     self.leave(block, position, &mut stations);
                 }

@@ -97,8 +97,8 @@ impl Emitter<'_, '_, '_> {
     fn hoist(&mut self, value: Value) {
         if !self.is_hoisted[value] && !self.source[value].op.is_constant() && self.source[value].op != Op::Param {
             self.source[value].args.iter().for_each(|&arg| self.hoist(arg));
-            self.instruction(value);
             self.is_hoisted[value] = true;
+            self.instruction(value);
         }
     }
 

@@ -202,7 +202,6 @@ impl<'a, 'm, 'f> Emitter<'a, 'm, 'f> {
         let instruction = &self.source[value];
         self.build.line = instruction.line;
         match instruction.op {
-            _ if self.is_hoisted[value] => {}
             Op::Load(access) => self.load(value, access),
             Op::Store(access) => self.store(instruction.args[0], instruction.args[1], access),
             Op::Atomic(op) => self.atomic(value, op),

@@ -115,8 +115,10 @@ impl Emitter<'_, '_, '_> {
         let args: Args = instruction.args.iter().map(|&arg| self.first(arg, row)).collect();
         let scalar = self.build.push_like(instruction, instruction.ty, &args);
         // The promise covers active lanes only, and a guard must see what really happens.
-        self.build.function[scalar].no_signed_wrap &=
-            !self.shapes[value].is_likely() && !matches!(instruction.op, Op::Cast(_));
+        let is_first_active = self.mask.is_none() && !self.is_hoisted[value];
+        self.build.function[scalar].no_signed_wrap &= !self.shapes[value].is_likely()
+            && (is_first_active || self.shapes[value].is_scalar())
+            && !matches!(instruction.op, Op::Cast(_));
         scalar
     }
 
