@@ -9,8 +9,9 @@ use cruller_passes::analysis::{Flow, Shape, Shapes, Spread};
 use cruller_passes::vectorize::{Plan, Tile, assumable};
 use cruller_passes::{ItemState, PrivateLayout, Region, Regions};
 
-/// General code for a kernel of more instructions than this has no vectors, which would take long to compile.
-const HASTY_SIZE: usize = 20_000;
+/// General code for a kernel of more instructions than this, a block counting as two, has no vectors:
+/// they would take seconds to compile.
+const HASTY_SIZE: usize = 15_000;
 /// A tile has no more copies of a region than make this many instructions.
 const TILE_SIZE: usize = 4_000;
 /// In a tile's row.
@@ -111,7 +112,8 @@ fn candidates(module: &Module, inputs: &Inputs, setting: Setting) -> Vec<(u32, [
         let [a, b] = [[1, 2], [0, 2], [0, 1]][lanes];
         if extents[a].typical < extents[b].typical.min(4) { [lanes, b, a] } else { [lanes, a, b] }
     };
-    let size: usize = module.functions.values().map(|function| function.instructions().count()).sum();
+    let size: usize =
+        module.functions.values().map(|function| function.instructions().count() + 2 * function.blocks.len()).sum();
     let private: u64 =
         module.functions.values().flat_map(|function| function.slots.values()).map(|slot| slot.size).sum();
     let must_be_scalar = module.functions.values().any(may_spin) || private * 16 > MAX_PRIVATE;
@@ -202,7 +204,11 @@ fn improve_accesses(function: &mut Function, params: &[Shape], frame: Frame, dis
         let flow = Flow::new(function);
         (Plan::new(function, &flow, Tile::single(frame.width), params, None, false).shapes, flow)
     };
-    let ((mut shapes, flow), mut shares) = (analyse(function), Vec::new());
+    let ((mut shapes, mut flow), mut shares) = (analyse(function), Vec::new());
+    if cruller_passes::opt_if_convert(function, &flow, &shapes) {
+        cruller_passes::close_loops(function);
+        (shapes, flow) = analyse(function);
+    }
     if frame.setting.is_small() {
         shares = cruller_passes::opt_unroll_walks(function, &flow, &shapes, frame.width);
         if !shares.is_empty() {

@@ -36,6 +36,8 @@ pub fn optimize(
             symbol.set_linkage(Linkage::LLVMInternalLinkage);
         }
     }
+    // As on the program's own functions, which LLVM would otherwise refuse to inline here.
+    entry.add_attribute(Place::Function, module.context.text_attribute("no-builtins", ""));
     fix_arithmetic(module, target);
     launch::apply(module, entry, info, known);
     if inline::mark_image_functions(module) {

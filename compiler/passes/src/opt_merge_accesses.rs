@@ -8,6 +8,8 @@ use cruller_ir::*;
 
 /// The most elements in one access.
 const WIDEST: u32 = 16;
+/// Keeps the search linear in a long block.
+const OPEN_RUNS: usize = 32;
 
 struct Member {
     access: Value,
@@ -104,6 +106,9 @@ fn runs(function: &Function, shapes: &Shapes, block: Block, distinct: bool) -> V
         {
             Some(run) => run.members.push(member),
             None => open.push(Run { base, is_store, members: vec![member] }),
+        }
+        if open.len() > OPEN_RUNS {
+            closed.push(open.remove(0));
         }
     }
     closed.extend(open);
