@@ -2,6 +2,7 @@
 
 mod emit;
 mod image;
+mod ternary_logic;
 
 use cruller_bindings::{Context, Machine, Module, set_option};
 use cruller_format::code::KernelCode;
@@ -82,6 +83,9 @@ impl X86 {
             Effort::Scalars => SCALAR_PIPELINE,
         };
         module.run_passes(pipeline, Some(&machine));
+        if self.level == X86Level::Avx512 {
+            ternary_logic::keep_masks_apart(&module);
+        }
         observe("tidy", &module);
         generate(&machine, &module)
     }
