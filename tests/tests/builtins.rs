@@ -72,3 +72,20 @@ fn lengths_neither_overflow_nor_vanish() {
         "all(normalize(V(float4, 0)) == 0)",
     ]);
 }
+
+#[test]
+fn strided_copies_gather_and_scatter_whole_vectors() {
+    let source = "kernel void k(global int3 *from, global int3 *to) {
+                      local int3 held[50];
+                      event_t done = async_work_group_strided_copy(held, from, 50, 3, 0);
+                      wait_group_events(1, &done);
+                      done = async_work_group_strided_copy(to, held, 50, 2, 0);
+                      wait_group_events(1, &done);
+                  }";
+    let device = Device::open();
+    let values: Vec<_> = (1..=150).map(|i| [i, -i, 2 * i, 3 * i]).collect();
+    let (from, to) = (device.buffer(&values), device.buffer(&[[0; 4]; 100]));
+    device.run(&device.build(source, "").kernel("k"), &[&from, &to], &[7, 3], Some(&[7, 3]));
+    let expected: Vec<_> = values.into_iter().step_by(3).flat_map(|value| [value, [0; 4]]).collect();
+    assert_eq!(device.read(&to), expected);
+}
