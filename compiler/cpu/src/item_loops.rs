@@ -3,8 +3,9 @@
 //! Specialised code has a copy of the region for whole tiles, which may make assumptions. A copy for one vector,
 //! which makes none, takes the edges and the tiles that fail; general code has only that one.
 
+use crate::frame::Frame;
 use crate::inputs::Input;
-use crate::layout::{Frame, PlannedRegion};
+use crate::tiles::PlannedRegion;
 use cruller_ir::*;
 use cruller_passes::vectorize::{Copies, Entry, Mask, Plan, Tile, Vectorizer};
 

@@ -2,11 +2,14 @@
 
 mod cost;
 mod entry;
+mod frame;
 mod inputs;
 mod item_loops;
 mod layout;
 mod lower_arithmetic;
 mod lower_runtime;
+mod polling;
+mod tiles;
 mod worth_fixing;
 
 use cruller_format::code::{KernelCode, Specialization};

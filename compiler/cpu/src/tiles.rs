@@ -1,0 +1,154 @@
+//! Chooses the tile for one region of a kernel.
+
+use crate::cost;
+use crate::frame::Frame;
+use crate::inputs::Input;
+use crate::polling::may_spin;
+use cranelift_entity::SecondaryMap;
+use cruller_format::program::ArgKind;
+use cruller_ir::*;
+use cruller_passes::Region;
+use cruller_passes::analysis::Flow;
+use cruller_passes::vectorize::{Plan, Tile, assumable};
+
+/// A tile has no more copies of a region than make this many instructions.
+const TILE_SIZE: usize = 4_000;
+/// In a tile's row.
+const MAX_LANES: u32 = 64;
+
+pub struct PlannedRegion {
+    pub region: Region,
+    pub flow: Flow,
+    pub assumable: SecondaryMap<Value, bool>,
+    pub tile: Tile,
+    /// It does the same for every work-item, and only to the group's variables, so once is enough.
+    pub is_shared: bool,
+}
+
+impl Frame<'_> {
+    /// Only code that runs whole tiles `assumes` anything.
+    pub fn plan<'p>(&self, region: &'p PlannedRegion, tile: Tile, assumes: bool) -> Plan<'p> {
+        let function = &region.region.function;
+        Plan::new(
+            function,
+            &region.flow,
+            tile,
+            &self.param_shapes(function),
+            assumes.then_some(&region.assumable),
+            self.setting.all_divergent(),
+        )
+    }
+
+    /// Returns the cycles for a work-item too.
+    pub fn plan_region(&self, region: Region, estimates: &cost::Estimates) -> (PlannedRegion, f32) {
+        let single = Tile::single(self.width);
+        let (function, is_shared) = (&region.function, self.is_shared(&region.function));
+        let mut planned = PlannedRegion {
+            flow: Flow::new(function),
+            region,
+            assumable: SecondaryMap::new(),
+            tile: single,
+            is_shared,
+        };
+        if is_shared {
+            return (planned, 0.0);
+        }
+        let estimate = |plan: &Plan| cost::of_plan(plan, self.setting, estimates);
+        let [lanes, rows, _] = self.extents.map(|extent| extent.typical as f32);
+        let leftover_cost = estimate(&self.plan(&planned, single, false));
+        let mut best = (f32::INFINITY, single, SecondaryMap::new());
+        for tile in self.tiles(&planned.region.function) {
+            planned.assumable = self.assumable(&planned, tile);
+            let whole_lanes = (self.extents[0].typical / tile.lanes() * tile.lanes()) as f32;
+            let whole_rows = (self.extents[1].typical / tile.rows * tile.rows) as f32;
+            let all_lanes = self.extents[0].typical.next_multiple_of(self.width) as f32;
+            let (whole, leftover) = (whole_lanes * whole_rows, all_lanes * rows - whole_lanes * whole_rows);
+            let cost = (whole * estimate(&self.plan(&planned, tile, true)) + leftover * leftover_cost) / (lanes * rows);
+            // A larger tile takes longer to compile.
+            let cost = cost * (1.0 + 0.04 * tile.vectors().ilog2() as f32) * self.idleness(tile);
+            if cost < best.0 {
+                best = (cost, tile, std::mem::take(&mut planned.assumable));
+            }
+        }
+        (PlannedRegion { tile: best.1, assumable: best.2, ..planned }, best.0)
+    }
+
+    fn params_where(&self, function: &Function, test: impl Fn(Input) -> bool) -> Vec<Value> {
+        self.inputs
+            .list
+            .iter()
+            .zip(function.params())
+            .filter(|(input, _)| test(**input))
+            .map(|(_, &param)| param)
+            .collect()
+    }
+
+    fn is_shared(&self, function: &Function) -> bool {
+        let own = self.params_where(function, |input| !input.in_group().is_uniform());
+        let operands = function.instructions().flat_map(|value| function[value].args.iter().copied());
+        let mut uses = function.blocks.values().flat_map(|block| block.exit.uses()).chain(operands);
+        !function.has(|op| !op.is_pure() && !matches!(op, Op::Set(_))) && !uses.any(|used| own.contains(&used))
+    }
+
+    /// How much longer a launch takes because merged groups leave too few tiles to keep every thread busy.
+    fn idleness(&self, tile: Tile) -> f32 {
+        let Some(known) = self.setting.known.filter(|known| !known.global_at_least.contains(&1024)) else { return 1.0 };
+        let spans = self.order.into_iter().zip([tile.lanes(), tile.rows, 1]);
+        let tiles: f32 = spans
+            .map(|(dimension, span)| {
+                let together = known.local_size[dimension].max(if self.inputs.merged[dimension] { span } else { 1 });
+                known.global_at_least[dimension].div_ceil(together) as f32
+            })
+            .product();
+        (known.threads as f32 / tiles).max(1.0) + 0.25 * (known.threads as f32 / tiles).min(1.0)
+    }
+
+    fn tiles(&self, function: &Function) -> Vec<Tile> {
+        let single = Tile::single(self.width);
+        // Parts make their calls in turn, and so can share the callees' private memory.
+        let has_no_private = self.private.size == 0 || (function.slots.is_empty() && !self.inputs.has_barriers);
+        if self.setting.known.is_none() || !has_no_private || self.inputs.has_sub_groups || may_spin(function) {
+            return vec![single];
+        }
+        let forced = self.setting.target.debug_value("parts").and_then(|text| text.split_once('x'));
+        if let Some((Ok(parts @ 1..=8), Ok(rows @ 1..=8))) =
+            forced.map(|(parts, rows)| (parts.parse::<u32>(), rows.parse::<u32>()))
+        {
+            return vec![Tile { parts: parts.next_power_of_two(), rows: rows.next_power_of_two(), ..single }];
+        }
+        let size = function.instructions().count();
+        let all = [1, 2, 4, 8].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
+        let fits = |tile: &Tile| {
+            tile.lanes() <= self.extents[0].typical.min(MAX_LANES)
+                && tile.rows <= self.extents[1].typical
+                && tile.vectors() <= 16
+                && size * tile.vectors() as usize <= TILE_SIZE
+        };
+        all.filter(|tile| *tile == single || fits(tile)).collect()
+    }
+
+    fn assumable(&self, region: &PlannedRegion, tile: Tile) -> SecondaryMap<Value, bool> {
+        let Some(known) = self.setting.known.filter(|_| tile.lanes() * tile.rows > 1) else {
+            return SecondaryMap::new();
+        };
+        let function = &region.region.function;
+        let span =
+            |dimension| [tile.lanes(), tile.rows, 1][self.order.iter().position(|&it| it == dimension).unwrap_or(2)];
+        let narrow_ids = self.params_where(function, |input| match input {
+            Input::Query(Query::LocalId, dimension) => {
+                span(dimension) > 1 && known.local_size[dimension] < 4 * span(dimension)
+            }
+            Input::Query(Query::GlobalId, dimension) => {
+                span(dimension) > 1 && known.global_at_least[dimension] < 4 * span(dimension)
+            }
+            Input::LinearId => known.local_size.iter().product::<u32>() < 4 * tile.lanes(),
+            Input::Query(Query::SubGroupLocalId, _) | Input::PrivateLane => true,
+            _ => false,
+        });
+        let is_in_arguments =
+            |index: usize| matches!(self.setting.info.args[index].kind, ArgKind::Image { .. } | ArgKind::Value { .. });
+        let readable =
+            self.params_where(function, |input| matches!(input, Input::Arg(index) if is_in_arguments(index)));
+        assumable(function, &region.flow, &narrow_ids, &readable)
+    }
+}
