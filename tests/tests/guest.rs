@@ -26,6 +26,40 @@ fn alone(body: impl FnOnce()) {
     }
 }
 
+/// The `status` file of each of the driver's threads that has started and gone to sleep; at least one.
+fn our_threads() -> Vec<String> {
+    for _ in 0..3000 {
+        let tasks = fs::read_dir("/proc/self/task").unwrap();
+        let statuses = tasks.filter_map(|task| fs::read_to_string(task.unwrap().path().join("status")).ok());
+        let ours: Vec<_> = statuses
+            .filter(|status| field(status, "Name").starts_with("cruller ") && field(status, "State").starts_with('S'))
+            .collect();
+        if !ours.is_empty() {
+            return ours;
+        }
+        thread::sleep(std::time::Duration::from_millis(10));
+    }
+    panic!("the driver has no thread");
+}
+
+fn field<'a>(status: &'a str, name: &str) -> &'a str {
+    status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(":\t")).unwrap()
+}
+
+#[test]
+fn workers_do_not_inherit_a_pinned_threads_core() {
+    alone(|| {
+        let (_device, before) = (Device::open(), fs::read_to_string("/proc/thread-self/status").unwrap());
+        unsafe {
+            let mut one = std::mem::zeroed();
+            libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+            assert_eq!(libc::sched_setaffinity(0, size_of_val(&one), &one), 0);
+        }
+        assert!(works(6));
+        assert!(our_threads().iter().all(|status| field(status, "Cpus_allowed") == field(&before, "Cpus_allowed")));
+    });
+}
+
 #[test]
 fn the_compiler_is_no_child_and_holds_no_file_of_the_hosts() {
     alone(|| {
@@ -43,13 +77,8 @@ fn the_compiler_is_no_child_and_holds_no_file_of_the_hosts() {
 fn our_threads_take_no_signals_and_no_page_is_both_written_and_run() {
     alone(|| {
         assert!(works(2));
-        let statuses = fs::read_dir("/proc/self/task")
-            .unwrap()
-            .filter_map(|task| fs::read_to_string(task.unwrap().path().join("status")).ok());
-        let ours: Vec<_> = statuses.filter(|status| status.starts_with("Name:\tcruller ")).collect();
-        assert!(!ours.is_empty());
-        for status in ours {
-            let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap();
+        for status in our_threads() {
+            let mask = field(&status, "SigBlk");
             let is_blocked = |signal: i32| u64::from_str_radix(mask, 16).unwrap() >> (signal - 1) & 1 == 1;
             assert!([libc::SIGINT, libc::SIGTERM, libc::SIGALRM, libc::SIGCHLD].into_iter().all(is_blocked));
         }

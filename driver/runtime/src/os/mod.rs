@@ -15,7 +15,19 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
 /// The number of threads that can run at once, within the affinity mask and the cgroup's quota.
-pub static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+pub static THREADS: LazyLock<usize> = LazyLock::new(|| {
+    LazyLock::force(&CORES);
+    std::thread::available_parallelism().map_or(1, usize::from)
+});
+
+/// The affinity mask that [`THREADS`] counts.
+static CORES: LazyLock<Option<libc::cpu_set_t>> = LazyLock::new(|| {
+    // SAFETY: zeros are a valid set, and the pointer comes from a reference.
+    unsafe {
+        let mut cores = std::mem::zeroed();
+        (libc::sched_getaffinity(0, size_of_val(&cores), &mut cores) == 0).then_some(cores)
+    }
+});
 
 /// The machine's memory, in bytes.
 pub fn physical_memory() -> usize {
@@ -59,6 +71,14 @@ pub fn spawn_thread<T: Send + 'static>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
+    let body = || {
+        // The thread that starts this one may since have been pinned to one core, as OpenMP does.
+        if let Some(cores) = &*CORES {
+            // SAFETY: the pointer comes from a reference.
+            unsafe { libc::sched_setaffinity(0, size_of_val(cores), cores) };
+        }
+        body()
+    };
     // The application's callbacks and native kernels run on these stacks.
     without_signals(|| Builder::new().name(name.into()).stack_size(4 << 20).spawn(body))
 }
