@@ -37,7 +37,7 @@ fn lines_count_as_written_whatever_is_unrolled_or_inlined() {
     let header = "int twice(int x) {
         return 2 * x;
     }
-    __attribute__((noinline)) int kept(int x) {
+    __attribute__((noinline, const)) int kept(int x) {
         if (x > 2)
             x = 7;
         return x + 1;
@@ -58,7 +58,7 @@ fn lines_count_as_written_whatever_is_unrolled_or_inlined() {
                     sum--;
         }
         switch (id & 3) {
-            case 0: sum += kept(id);
+            case 0: sum += kept(id) + kept(id);
             case 1: sum ^= 5;
                 break;
             default: sum *= 3;
@@ -66,7 +66,7 @@ fn lines_count_as_written_whatever_is_unrolled_or_inlined() {
         p[id] = sum + copy;
     }";
     let each = [("2 * x", 8), ("i < 4", 5), ("continue", 1), ("copy =", 3), ("while", 4), ("barrier", 3), ("sum--", 0)];
-    let some = [("x > 2", 256), ("x = 7", 255), ("j < 0", 3 * 512), ("case 1", 512), ("break", 512), ("default", 512)];
+    let some = [("x > 2", 512), ("x = 7", 510), ("j < 0", 3 * 512), ("case 1", 512), ("break", 512), ("default", 512)];
     profile(source, header, 3, &["verify,general", "verify,specialize", "verify,specialize,lanes=1"], |line| {
         for (word, runs) in each.map(|(word, runs)| (word, runs * ITEMS)).into_iter().chain(some) {
             assert_eq!(line(word)["runs"], runs, "{word}");

@@ -9,7 +9,7 @@ mod lines;
 use crate::call_graph::callees_first;
 use crate::import::reverse_postorder;
 use crate::kernel_info::is_kernel;
-use cruller_bindings::{Block, Module, Value};
+use cruller_bindings::{Block, Module, Place, Value};
 use cruller_format::probes::Probes;
 use flows::Flows;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -35,6 +35,8 @@ fn count(module: &Module, kernel: Value) -> (Probes, Lines) {
     // A function is entered as often as the blocks that call it are, so callers come first.
     let mut callers = HashMap::<Value, Vec<(u32, i32)>>::new();
     for &function in functions.iter().rev() {
+        // Calls of a function that the program calls `const` could be merged, and its counts with them.
+        function.calls().into_iter().chain([function]).for_each(|it| it.remove_attribute(Place::Function, "memory"));
         let blocks = reverse_postorder(function.first_block().expect("the function is defined"));
         // Clang's kernel only calls the function that has its body.
         let lines = if is_kernel(function) {
