@@ -21,6 +21,10 @@ const SCALAR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instcombin
 /// Passes of the code generator that general code goes without: together they take a third of its time.
 const SLOW_PASSES: [&str; 6] = ["lsr", "machine-cse", "machine-sink", "copyprop", "early-taildup", "tail-duplicate"];
 
+/// Passes whose time grows with the square of a function, and the instructions from which they are left out.
+const QUADRATIC_PASSES: [&str; 2] = ["machine-licm", "block-placement"];
+const HUGE_FUNCTION: usize = 8_000;
+
 const ENTRY: &str = "entry";
 
 pub struct X86 {
@@ -77,6 +81,8 @@ impl X86 {
         let is_hasty = matches!(self.effort, Effort::Hasty);
         SLOW_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_hasty));
         set_option("enable-misched", !is_hasty);
+        let is_huge = ir.functions.values().any(|function| function.instructions().count() > HUGE_FUNCTION);
+        QUADRATIC_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_huge));
         let pipeline = match self.effort {
             Effort::Hasty => HASTY_PIPELINE,
             Effort::Vectors => VECTOR_PIPELINE,
