@@ -68,6 +68,10 @@ fn apply(pass: &str, mut module: Module) -> (String, Vec<Module>) {
         }
         "narrow_addresses" => narrow_addresses(kernel, &shapes(kernel, true).1, true),
         "opt_dead_code" => opt_dead_code(kernel),
+        "opt_if_convert" => {
+            let (flow, shapes) = shapes(kernel, true);
+            opt_if_convert(kernel, &flow, &shapes);
+        }
         "opt_inductions" => {
             let (flow, shapes) = shapes(kernel, false);
             opt_inductions(kernel, &flow, &shapes);
@@ -79,6 +83,7 @@ fn apply(pass: &str, mut module: Module) -> (String, Vec<Module>) {
             opt_unroll_walks(kernel, &flow, &shapes, 4);
             opt_dead_code(kernel);
         }
+        "opt_streaming" => opt_streaming(kernel),
         "opt_trivial_params" => opt_trivial_params(kernel),
         "promote_variables" => promote_variables(kernel, Variable::from_u32(0)),
         "scalarize" => scalarize(kernel),
