@@ -53,7 +53,9 @@ impl Frame<'_> {
             }
             Input::LinearId | Input::Query(Query::SubGroupLocalId, _) => Shape::linear(1),
             Input::StateIndex => by_row(Shape::linear(1)),
-            Input::PrivateLane => Shape::linear(self.private.lane_stride as i64),
+            Input::PrivateLane if self.private.size > 0 || self.inputs.has_personal_calls => {
+                Shape { by_row: true, ..Shape::linear(self.private.lane_stride.max(1) as i64) }
+            }
             _ => Shape::UNIFORM,
         };
         let mut shapes: Vec<_> = self.inputs.list.iter().map(of_input).collect();

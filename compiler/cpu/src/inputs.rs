@@ -63,6 +63,8 @@ pub struct Inputs {
     pub list: Vec<Input>,
     pub has_barriers: bool,
     pub has_sub_groups: bool,
+    /// Some callee does what each work-item must do for itself, even with the same arguments.
+    pub has_personal_calls: bool,
     /// The dimensions in which the kernel cannot tell one group from the next.
     pub merged: [bool; 3],
 }
@@ -142,7 +144,12 @@ pub fn lower_inputs(module: &mut Module, setting: Setting) -> Inputs {
         list,
         has_barriers,
         has_sub_groups,
+        has_personal_calls: module.functions.values().skip(1).any(|callee| callee.has(is_personal)),
     }
+}
+
+fn is_personal(op: &Op) -> bool {
+    op.has_effect() && !matches!(op, Op::Store(_) | Op::Call(_) | Op::Fence)
 }
 
 /// The low 32 bits of a number that fits them.

@@ -75,6 +75,8 @@ impl X86 {
         if cfg!(debug_assertions) {
             module.verify()?;
         }
+        // A scalar conversion waits for its target register's old value, which in a long loop ties each tile to the last.
+        set_option("undef-reg-clearance", 1 << 16);
         // The front end raised these, for code that is yet to be vectorised.
         set_option("phi-node-folding-threshold", 2);
         set_option("two-entry-phi-node-folding-threshold", 4);

@@ -61,6 +61,8 @@ impl Emitter<'_> {
         let declared = self.build.module.add_function(&name, self.ty(function.result).function(&params));
         if id != Module::KERNEL {
             declared.set_linkage(Linkage::LLVMInternalLinkage);
+            // Or nothing after a call could be moved out of the item loops.
+            declared.add_attribute(Place::Function, self.context.attribute("willreturn", 0));
         }
         declared.add_attribute(Place::Function, self.context.attribute("nounwind", 0));
         for (name, text) in [("prefer-vector-width", "512"), ("no-builtins", "")] {

@@ -1,5 +1,8 @@
 //! Uniformity and stride: the [`Shape`] of every value, and with it the branches that diverge.
 //!
+//! A call with only uniform arguments is made once for all. So a callee in which each lane must act for itself, as
+//! with atomics, must be given an argument that differs by lane.
+//!
 //! Values that leave a loop must do so as block parameters: see [`crate::close_loops`].
 
 use super::shape::{Outcome, outcome};
@@ -119,6 +122,7 @@ impl Shapes {
         let unguarded = match instruction.op {
             Op::Collective(Collective::Reduce, _) | Op::Ballot if is_sub_group => Shape::UNIFORM,
             Op::SubGroupShuffle if is_sub_group && operands[1].is_uniform() => Shape::UNIFORM,
+            Op::Call(_) if spread.in_step && operands.iter().all(|operand| operand.is_uniform()) => Shape::UNIFORM,
             Op::Load(access) if access.volatile && !spread.in_step => Shape::VARYING,
             ref op if !op.is_pure() && !matches!(op, Op::Load(_)) => Shape::VARYING,
             Op::Compare(_) if may_assume && by_row && operands.iter().all(|operand| operand.is_scalar()) => {

@@ -18,6 +18,7 @@ impl Emitter<'_, '_, '_> {
     pub(super) fn call(&mut self, value: Value, callee: Func) {
         let Instruction { ty, args, .. } = &self.source[value];
         let (width, (count, _)) = (self.tile.width, self.split_type(*ty));
+        let is_shared = self.shapes[value].is_uniform();
         let passed = |arg: &Value| match self.shapes[*arg] {
             _ if width == 1 => Shape::UNIFORM,
             shape if shape.exact_stride().is_some() => Shape { by_row: false, ..shape },
@@ -27,10 +28,17 @@ impl Emitter<'_, '_, '_> {
             callee,
             width,
             args: args.iter().map(passed).collect(),
-            masked: self.mask.is_some() && width > 1,
+            masked: self.mask.is_some() && width > 1 && !is_shared,
         };
         let (function, result_type) = (self.vectorizer.callee(&signature), ty.with_lanes(ty.lanes() * width));
 
+        if is_shared {
+            let operands: Args = args.iter().map(|&arg| self.first(arg, 0)).collect();
+            let result = self.build.push(Op::Call(function), result_type, &operands);
+            let first_lanes = (0..ty.lanes()).map(|element| element * width);
+            let result = if *ty == Type::VOID { result } else { self.build.swizzle(result, first_lanes) };
+            return self.define(value, Copies::from_elem(result, 1));
+        }
         let mut results = Copies::new();
         for part in self.all_parts() {
             let mut operands = Args::new();
