@@ -407,3 +407,105 @@ kernel void K(global const int *sorted, uint count, global const int *wanted, gl
     }
     place[get_global_id(0)] = low;
 }
+
+//! histogram_global: N(1 << 22, 1 << 26) launch((n,), (256,), ints(n, 256, "u1"), out(256, "u4"))
+kernel void K(global const uchar *in, global uint *bins) {
+    atomic_inc(&bins[in[get_global_id(0)]]);
+}
+
+//! atomic_total: N(1 << 22, 1 << 22) launch((n,), (256,), ints(n, 256), out(2, "i4"))
+kernel void K(global const int *in, global int *total) {
+    int value = in[get_global_id(0)];
+    if (value > 30) atomic_add(total, value);
+}
+
+//! compact: N(1 << 22, 1 << 26) launch((n,), (256,), ints(n, 256), out(2, "i4"), data(np.zeros(1 << 20), "i4"))
+// The order of what is kept is not defined, so only the count is compared.
+kernel void K(global const int *in, global int *count, global int *kept) {
+    int value = in[get_global_id(0)];
+    if (value > 200) kept[atomic_inc(count) & 0xfffff] = value;
+}
+
+//! byte_lookup: N(1 << 22, 1 << 27) launch((n,), None, ints(n, 256, "u1"), ints(256, 256, "u1"), out(n, "u1"))
+kernel void K(global const uchar *in, constant uchar *table, global uchar *out) {
+    size_t i = get_global_id(0);
+    out[i] = table[in[i]];
+}
+
+//! collatz: N(1 << 17, 1 << 23) launch((n,), None, out(n, "i4"))
+kernel void K(global int *out) {
+    int steps = 0;
+    for (ulong x = get_global_id(0) + 1; x != 1; steps++) x = x & 1 ? 3 * x + 1 : x / 2;
+    out[get_global_id(0)] = steps;
+}
+
+//! primes: N(1 << 18, 1 << 22) launch((n,), (64,), out(n, "i4"))
+kernel void K(global int *out) {
+    int n = get_global_id(0), is_prime = n > 1;
+    for (int d = 2; d * d <= n; d++)
+        if (n % d == 0) {
+            is_prime = 0;
+            break;
+        }
+    out[n] = is_prime;
+}
+
+//! modular_inverse: N(1 << 16, 1 << 22) launch((n,), (64,), np.uint32(1000003), out(n, "u4"))
+kernel void K(uint modulus, global uint *out) {
+    ulong base = get_global_id(0), result = 1;
+    for (uint exponent = modulus - 2; exponent; exponent >>= 1) {
+        if (exponent & 1) result = result * base % modulus;
+        base = base * base % modulus;
+    }
+    out[get_global_id(0)] = result;
+}
+
+//! edit_distance: N(1 << 13, 1 << 19) launch((n,), (64,), ints(32 * n, 4, "u1"), ints(32, 4, "u1"), i32(32), out(n, "i4"))
+kernel void K(global const uchar *words, constant uchar *pattern, int length, global int *out) {
+    global const uchar *word = words + get_global_id(0) * length;
+    int row[65];
+    for (int j = 0; j <= length; j++) row[j] = j;
+    for (int i = 1; i <= length; i++) {
+        int diagonal = row[0];
+        row[0] = i;
+        for (int j = 1; j <= length; j++) {
+            int above = row[j];
+            row[j] = min(min(above, row[j - 1]) + 1, diagonal + (word[i - 1] != pattern[j - 1]));
+            diagonal = above;
+        }
+    }
+    out[get_global_id(0)] = row[length];
+}
+
+//! insertion_sort: N(1 << 15, 1 << 20) launch((n,), (64,), rand(32 * n), out(32 * n))
+kernel void K(global const float *in, global float *out) {
+    float sorted[32];
+    int first = get_global_id(0) * 32;
+    for (int i = 0; i < 32; i++) {
+        float value = in[first + i];
+        int j = i;
+        for (; j > 0 && sorted[j - 1] > value; j--) sorted[j] = sorted[j - 1];
+        sorted[j] = value;
+    }
+    for (int i = 0; i < 32; i++) out[first + i] = sorted[i];
+}
+
+//! column_sums: N(2048, 8192) launch((n,), (16,), i32(n), rand(n * n), out(n))
+kernel void K(int n, global const float *in, global float *out) {
+    float sum = 0;
+    for (int row = 0; row < n; row++) sum += in[row * n + get_global_id(0)] * get_local_size(0);
+    out[get_group_id(0) * 16 + get_local_id(0)] = sum;
+}
+
+//! motion_mask: N(1 << 24, 1 << 27) launch((n,), (256,), ints(n, 256, "u1"), ints(n, 256, "u1"), out(n, "u1"))
+kernel void K(global const uchar *before, global const uchar *after, global uchar *out) {
+    int i = get_global_id(0);
+    out[i] = abs_diff(before[i], after[i]) > 40 ? 255 : 0;
+}
+
+//! gelu: N(1 << 22, 1 << 25) launch((n,), None, rand(n, -4, 4), out(n))
+kernel void K(global const float *in, global float *out) {
+    int i = get_global_id(0);
+    float x = in[i];
+    out[i] = 0.5 * x * (1 + tanh(0.79788456 * (x + 0.044715 * x * x * x)));
+}
