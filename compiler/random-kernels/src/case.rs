@@ -45,6 +45,11 @@ impl Launch {
         }
     }
 
+    /// Plain x86-64 has no fused multiply-add to contract to.
+    pub fn contracts_alike(&self) -> bool {
+        !self.settings.iter().any(|setting| setting.contains("sse2"))
+    }
+
     /// Each buffer argument's position, type and length.
     pub fn buffers(&self) -> impl Iterator<Item = (usize, Scalar, usize)> {
         self.arguments.iter().enumerate().filter_map(|(position, argument)| match *argument {

@@ -70,6 +70,9 @@ fn try_case(options: &Options, judge: &Judge, number: usize, name: &str) -> Resu
     let mut case = load(name)?;
     if !options.setting.is_empty() {
         case.launch.settings.clone_from(&options.setting);
+        if !case.launch.contracts_alike() {
+            case.source.insert_str(0, &format!("{}\n", generate::NO_CONTRACTION));
+        }
     }
     let verdict = judge.verdict(&case, number.checked_rem(options.host_every) == Some(0));
     if let Verdict::Failed(stage, message) = &verdict {

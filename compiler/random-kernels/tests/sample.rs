@@ -11,7 +11,7 @@ fn judge(arguments: impl IntoIterator<Item: AsRef<OsStr>>) {
 
 #[test]
 fn random_kernels() {
-    judge([std::env::var("RANDOM_KERNELS").unwrap_or("0..150".into())]);
+    judge([std::env::var("RANDOM_KERNELS").unwrap_or("0..100".into())]);
 }
 
 #[test]

@@ -219,7 +219,7 @@ impl Generator {
         Some(())
     }
 
-    /// A long loop in which each work-item reads its way through memory, as along a matrix's row.
+    /// A long loop in which each work-item makes its way through memory, as along a matrix's row.
     pub(super) fn walk(&mut self, scope: &Scope) -> Option<()> {
         self.rng.choice(&scope.variables)?;
         let (scalar, length) =
@@ -235,7 +235,8 @@ impl Generator {
             test => Counting { from: near.cast(scalar), test, to: far, op: "+", step },
         };
         let turns = counting.turns(false, MOST_WALKED)?;
-        let (array, base) = self.focus(scope, length as usize + 1, Use::Read)?;
+        let how = self.pick(&[Use::Read, Use::Write]);
+        let (array, base) = self.focus(scope, length as usize + 1, how)?;
         let (name, rows) = (self.name("j"), turns.iter().map(|&(row, ..)| row).collect::<Vec<_>>());
         let counter = Index { text: name.clone(), scalar, values: turns.iter().map(|turn| turn.2).collect() };
         let mut inner = scope.nested(false).select(&rows);
@@ -246,8 +247,8 @@ impl Generator {
             "for ({scalar} {name} = {}; {name} {test} {}; {name} {op}= {}) {{",
             from.text, to.text, step.text
         ));
-        for _ in 0..self.rng.usize(1..3) {
-            self.accumulate(&inner);
+        for _ in 0..self.rng.usize(1..4) {
+            self.access(&inner, how);
         }
         self.line("}");
         Some(())

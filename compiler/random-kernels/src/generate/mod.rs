@@ -6,6 +6,7 @@
 //!
 //! A statement is one line, or a line that ends in `{` up to a line that is `}`: the reducer relies on it.
 
+mod array;
 mod control;
 mod index;
 mod launch;
@@ -96,8 +97,7 @@ impl Generator {
         for extension in ["fp16", "fp64", "int64_base_atomics", "int64_extended_atomics"] {
             self.prelude.push(format!("#pragma OPENCL EXTENSION cl_khr_{extension} : enable"));
         }
-        // Plain x86-64 has no fused multiply-add to contract to.
-        if self.chance(50) || self.launch.settings.iter().any(|setting| setting.contains("sse2")) {
+        if self.chance(50) || !self.launch.contracts_alike() {
             self.prelude.push(NO_CONTRACTION.into());
         }
     }

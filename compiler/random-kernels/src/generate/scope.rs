@@ -1,7 +1,7 @@
 //! What a statement can see, and who runs it.
 
+use super::array::Array;
 use super::index::Index;
-use super::memory::Array;
 use crate::types::Type;
 use std::collections::HashMap;
 

@@ -1,7 +1,8 @@
 //! Chooses statements, and writes the simple ones and calls.
 
 use super::Generator;
-use super::memory::{Array, Place, Sharing, Use};
+use super::array::{Array, Sharing};
+use super::memory::{Place, Use};
 use super::scope::{Scope, Variable};
 use crate::types::{Scalar, Type};
 
@@ -136,7 +137,7 @@ impl Generator {
     }
 
     /// Mixes something from memory into a variable.
-    pub(super) fn accumulate(&mut self, scope: &Scope) -> Option<()> {
+    fn accumulate(&mut self, scope: &Scope) -> Option<()> {
         let Variable { name, ty } = self.rng.choice(&scope.variables)?.clone();
         let (place, from) = self.any_place(scope, ty.width, Use::Read)?;
         let (value, loaded) = (self.combine(scope, &name, ty, 0), self.adapt(&place.read(), from, ty));
@@ -156,9 +157,14 @@ impl Generator {
         let (reach, how) = (self.pick(&[2, 3, 4, 4, 8]), self.pick(&[Use::Write, Use::Write, Use::Read]));
         let scope = Scope { focus: Some(self.focus(outer, reach, how)?), ..outer.clone() };
         for _ in 0..self.rng.usize(2..8) {
-            _ = if how == Use::Write && self.chance(60) { self.store(&scope) } else { self.accumulate(&scope) };
+            self.access(&scope, how);
         }
         Some(())
+    }
+
+    /// A load or, if `how` allows it, perhaps a store.
+    pub(super) fn access(&mut self, scope: &Scope, how: Use) {
+        _ = if how == Use::Write && self.chance(60) { self.store(scope) } else { self.accumulate(scope) };
     }
 
     fn update(&mut self, scope: &Scope, place: &Place, ty: Type) {
