@@ -136,7 +136,11 @@ impl Model<'_> {
                 Op::Atomic(AtomicOp::CompareExchange) if self.plan.shapes[args[0]].is_scalar() => {
                     10.0 * lanes * (lanes + 1.0)
                 }
-                Op::Atomic(op) if op.binary().is_some() && self.plan.shapes[args[0]].is_scalar() => 20.0,
+                Op::Atomic(op) if op.binary().is_some() && self.plan.shapes[args[0]].is_scalar() && lanes > 1.0 => {
+                    // One for the tile, most likely on a line that another core has.
+                    8.0 + if *op == AtomicOp::AddLater { 0.0 } else { 100.0 / tile.vectors() as f32 }
+                }
+                Op::Atomic(AtomicOp::AddLater) => 6.0 * lanes,
                 Op::Atomic(_) | Op::Printf => 20.0 * lanes,
                 Op::Count(_) => 0.0,
                 Op::Call(callee) => self.callees[*callee] + 8.0,
@@ -144,7 +148,9 @@ impl Model<'_> {
                 Op::Binary(SDiv | UDiv | SRem | URem) if by_constant && (ty.bits() <= 32 || lanes == 1.0) => {
                     3.0 * registers
                 }
-                Op::Binary(SDiv | UDiv | SRem | URem) if ty.bits() <= 32 && lanes > 1.0 => 20.0 * registers,
+                Op::Binary(SDiv | UDiv | SRem | URem) if ty.bits() <= 32 && lanes > 1.0 => {
+                    registers * if self.is_vector(args[1]) { 20.0 } else { 7.0 }
+                }
                 Op::Binary(SDiv | UDiv | SRem | URem) => 7.0 * lanes,
                 Op::Binary(FDiv) | Op::Unary(UnaryOp::Sqrt) => 4.0 * registers,
                 Op::Binary(Mul) if ty.bits() == 64 && lacks_avx512 => 3.5 * registers,

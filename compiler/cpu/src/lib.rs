@@ -1,6 +1,7 @@
 //! The CPU back end: from the IR of one work-item to the IR of an entry point that runs a box of work-groups.
 
 mod cost;
+mod defer_sums;
 mod entry;
 mod frame;
 mod inputs;
@@ -69,11 +70,15 @@ pub fn lower(
     module.functions.values_mut().for_each(cruller_passes::make_reducible);
     observe("make_reducible", &module);
     let worth_fixing = worth_fixing::worth_fixing(&module, setting.info);
+    if setting.known.is_some_and(|known| known.distinct_buffers) {
+        defer_sums::mark_sums(&mut module);
+    }
     let inputs = inputs::lower_inputs(&mut module, setting);
     observe("lower_inputs", &module);
     let layout = layout::choose(module, &inputs, setting, observe);
     let (mut module, code) = entry::build(&layout, &inputs, setting);
     observe("vectorize", &module);
+    defer_sums::lower_sums(module.kernel_mut());
     for function in module.functions.values_mut() {
         lower_runtime::lower_runtime(function);
         lower_arithmetic::lower_arithmetic(function, setting.level());

@@ -1,7 +1,7 @@
 //! Spells out the arithmetic whose meaning in the IR is not that of x86 or of LLVM.
 //!
 //! After this pass no division traps, no shift count is too large, and a conversion's result is used only where
-//! its operand is in range.
+//! its operand is in range, or the IR leaves it unspecified.
 
 use cruller_format::target::X86Level;
 use cruller_ir::{BinaryOp::*, *};
@@ -38,25 +38,32 @@ fn divide(build: &mut Builder, op: BinaryOp, left: Value, right: Value) -> Optio
         return None;
     }
     let (to_float, to_int) = if signed { (CastOp::SToF, CastOp::FToS) } else { (CastOp::UToF, CastOp::FToU) };
-    let is_zero = build.compare_with(Predicate::Eq, right, 0);
-    let one = build.constant(ty, 1);
-    let mut unsafe_divisor = is_zero;
-    if signed && ty.bits() <= 64 {
-        let (is_least, is_minus_one) = (
-            build.compare_with(Predicate::Eq, left, 1 << (ty.bits() - 1)),
-            build.compare_with(Predicate::Eq, right, u64::MAX),
-        );
-        let overflows = build.binary(And, is_least, is_minus_one);
-        unsafe_divisor = build.binary(Or, is_zero, overflows);
-    }
-    let right = build.select(unsafe_divisor, one, right);
     if !ty.is_vector() || ty.bits() > 32 {
+        let mut would_trap = build.compare_with(Predicate::Eq, right, 0);
+        if signed && ty.bits() <= 64 {
+            let is_least = build.compare_with(Predicate::Eq, left, 1 << (ty.bits() - 1));
+            let is_minus_one = build.compare_with(Predicate::Eq, right, u64::MAX);
+            let overflows = build.binary(And, is_least, is_minus_one);
+            would_trap = build.binary(Or, would_trap, overflows);
+        }
+        let one = build.constant(ty, 1);
+        let right = build.select(would_trap, one, right);
         return Some(build.binary(op, left, right));
     }
     // x86 divides only floats in vectors. With bits to spare, the rounded quotient truncates to the exact one.
-    let wide = if ty.bits() <= 16 { Type::F32 } else { Type::F64 };
-    let [dividend, divisor] = [left, right].map(|operand| build.cast(to_float, operand, wide));
-    let quotient = build.binary(FDiv, dividend, divisor);
+    let (wide, nudge) = if ty.bits() <= 16 { (Type::F32, 2f64.powi(-20)) } else { (Type::F64, 2f64.powi(-40)) };
+    let dividend = build.cast(to_float, left, wide);
+    let quotient = if build.function[right].op == Op::Splat {
+        // So does the product with a reciprocal that is slightly too large.
+        let (divisor, above_one) = (build.extract(right, 0), float(build, wide, 1.0 + nudge));
+        let divisor = build.cast(to_float, divisor, wide);
+        let reciprocal = build.binary(FDiv, above_one, divisor);
+        let reciprocal = build.splat(reciprocal, ty.lanes());
+        build.binary(FMul, dividend, reciprocal)
+    } else {
+        let divisor = build.cast(to_float, right, wide);
+        build.binary(FDiv, dividend, divisor)
+    };
     let quotient = build.cast(to_int, quotient, ty);
     if matches!(op, SDiv | UDiv) {
         return Some(quotient);

@@ -232,7 +232,9 @@ named! {
         Exchange,
         /// Stores the replacement if it finds the operand.
         CompareExchange,
-        Add, Sub, And, Or, Xor, SMin, SMax, UMin, UMax, FAdd, FSub, FMin, FMax,
+        /// An `Add` whose result is not used, and which need not reach memory before the kernel ends.
+        AddLater,
+ Add, Sub, And, Or, Xor, SMin, SMax, UMin, UMax, FAdd, FSub, FMin, FMax,
     }
 
     pub enum Query {
@@ -273,7 +275,7 @@ impl AtomicOp {
     pub fn binary(self) -> Option<BinaryOp> {
         Some(match self {
             Self::Load | Self::Store | Self::Exchange | Self::CompareExchange => return None,
-            Self::Add => BinaryOp::Add,
+            Self::Add | Self::AddLater => BinaryOp::Add,
             Self::Sub => BinaryOp::Sub,
             Self::And => BinaryOp::And,
             Self::Or => BinaryOp::Or,

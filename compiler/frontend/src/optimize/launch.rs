@@ -2,17 +2,21 @@
 
 use crate::library::primitive;
 use crate::space_of;
-use cruller_bindings::{Builder, Module, Opcode, Place, Value};
+use cruller_bindings::{Builder, Module, Opcode, Place, Type, Value};
 use cruller_format::code::{SMALL_LIMIT, Specialization};
 use cruller_format::program::{ArgKind, KernelInfo};
 use cruller_ir::Space;
 
+const LOCAL_ID: &str = "_Z12get_local_idj";
 /// No device has larger groups.
 const MAX_GROUP_SIZE: u64 = 1 << 16;
 /// Added to a query's name for its low 32 bits, which LLVM cannot fold into shifts and masks of the whole.
 pub const LOW_SUFFIX: &str = "_low";
 
 pub fn apply(module: &Module, entry: Value, info: &KernelInfo, known: Option<&Specialization>) {
+    if known.is_some_and(|known| known.uniform_groups && known.small) {
+        find_global_ids(module);
+    }
     narrow_truncated_ids(module);
     for function in module.functions() {
         let Some(name) = primitive(function) else { continue };
@@ -70,17 +74,50 @@ fn state(module: &Module, call: Value, query: &str, fact: Fact) {
     }
 }
 
-fn query_low(builder: &Builder, query: &str, dimension: Value) -> Value {
-    let context = builder.module.context;
-    let call = builder.call_named(
-        &format!("__cruller_{}{LOW_SUFFIX}", query.trim_end_matches(LOW_SUFFIX)),
-        context.int(32),
-        &[dimension],
-    );
+fn pure_query(builder: &Builder, query: &str, ty: Type, dimension: Value) -> Value {
+    let call = builder.call_named(&format!("__cruller_{query}"), ty, &[dimension]);
     for name in ["memory", "nounwind", "willreturn", "speculatable"] {
-        call.called().add_attribute(Place::Function, context.attribute(name, 0));
+        call.called().add_attribute(Place::Function, builder.module.context.attribute(name, 0));
     }
     call
+}
+
+fn query_low(builder: &Builder, query: &str, dimension: Value) -> Value {
+    let name = format!("{}{LOW_SUFFIX}", query.trim_end_matches(LOW_SUFFIX));
+    pure_query(builder, &name, builder.module.context.int(32), dimension)
+}
+
+/// `get_group_id(d) * get_local_size(d) + get_local_id(d)`, as code that came from CUDA has it. A kernel that asks
+/// only for the global id lets its groups be merged.
+fn find_global_ids(module: &Module) {
+    let dimension_of = |value: Value, query: &str| {
+        let call = if value.opcode() == Some(Opcode::LLVMTrunc) { value.operand(0) } else { value };
+        call.callee().filter(|callee| callee.name() == query).and_then(|_| call.operand(0).int())
+    };
+    let both_ways = |value: Value, opcode| {
+        let operands = (value.opcode() == Some(opcode)).then(|| (value.operand(0), value.operand(1)));
+        operands.into_iter().flat_map(|(a, b)| [(a, b), (b, a)])
+    };
+    let builder = Builder::new(module);
+    let users = module.calls(LOCAL_ID).into_iter().flat_map(Value::users);
+    let users = users.flat_map(|user| if user.opcode() == Some(Opcode::LLVMTrunc) { user.users() } else { vec![user] });
+    for sum in users.collect::<Vec<_>>() {
+        let found = both_ways(sum, Opcode::LLVMAdd).find_map(|(product, local)| {
+            let dimension = dimension_of(local, LOCAL_ID)?;
+            let is_origin = |(group, size)| {
+                [dimension_of(group, "_Z12get_group_idj"), dimension_of(size, "_Z14get_local_sizej")]
+                    == [Some(dimension); 2]
+            };
+            (dimension < 3 && both_ways(product, Opcode::LLVMMul).any(is_origin)).then_some(dimension)
+        });
+        let Some(dimension) = found else { continue };
+        builder.before(sum);
+        let dimension = module.context.int(32).constant(dimension);
+        let [id, offset] =
+            ["global_id", "global_offset"].map(|query| pure_query(&builder, query, module.context.int(64), dimension));
+        let index = builder.binary(Opcode::LLVMSub, id, offset);
+        sum.replace_uses(builder.cast(Opcode::LLVMTrunc, index, sum.ty()));
+    }
 }
 
 /// `int i = get_global_id(0)`.

@@ -24,6 +24,8 @@ impl Emitter<'_> {
                 }
                 result
             }
+            // Out of range, as in a division by zero, LLVM would give poison.
+            (Op::Cast(CastOp::FToS | CastOp::FToU), Some(opcode)) => build.freeze(build.cast(opcode, operands[0], to)),
             (Op::Cast(_), Some(opcode)) => build.cast(opcode, operands[0], to),
             (Op::Cast(CastOp::FResize), _) => {
                 build.cast(if ty.bits() < from.bits() { LLVMFPTrunc } else { LLVMFPExt }, operands[0], to)

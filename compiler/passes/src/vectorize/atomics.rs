@@ -3,18 +3,19 @@
 use super::values::Part;
 use super::{Copies, Emitter};
 use cruller_ir::*;
+use std::ops::Range;
 
 impl Emitter<'_, '_, '_> {
     pub(super) fn atomic(&mut self, value: Value, op: AtomicOp) {
         let Instruction { ty, args, .. } = &self.source[value];
         let combine = op.binary().filter(|_| ty.is_int() && self.tile.width > 1 && self.shapes[args[0]].is_scalar());
         let is_local = self.source[args[0]].ty.space() == Some(Space::Local);
-        let results = self.all_parts().map(|part| match combine {
-            Some(combine) => self.combined(value, combine, part),
-            None if is_local => self.unrolled(value, part),
-            None => self.each_active_lane(value, part),
-        });
-        let results = results.collect();
+        let results = match combine {
+            Some(combine) if self.rows(args[0]).len() == 1 => self.combined(value, combine, 0..self.tile.rows),
+            Some(combine) => self.rows(args[0]).flat_map(|row| self.combined(value, combine, row..row + 1)).collect(),
+            None if is_local => self.all_parts().map(|part| self.unrolled(value, part)).collect(),
+            None => return self.lane_by_lane(value),
+        };
         self.define(value, results);
     }
 
@@ -24,21 +25,26 @@ impl Emitter<'_, '_, '_> {
     }
 
     /// Lanes that share an address need one atomic. Each then finds what it would have, had they gone in turn.
-    fn combined(&mut self, value: Value, op: BinaryOp, part: Part) -> Value {
-        let instruction = &self.source[value];
-        let (gather, operands) =
-            (if op == BinaryOp::Sub { BinaryOp::Add } else { op }, self.vector(instruction.args[1], part));
-        let total = self.collective(Collective::Reduce, gather, operands, part);
-        let (address, total) = (self.first(instruction.args[0], part.row), self.build.extract(total, 0));
-        let active = self.part_mask(part).filter(|_| self.tile.vectors() > 1).map(|mask| self.any([mask]));
+    fn combined(&mut self, value: Value, op: BinaryOp, rows: Range<u32>) -> Copies {
+        let (instruction, width) = (&self.source[value], self.tile.width);
+        let gather = if op == BinaryOp::Sub { BinaryOp::Add } else { op };
+        let mut total = self.build.constant(instruction.ty, gather.identity(instruction.ty));
+        let mut earlier = Copies::new();
+        for part in self.parts(rows.clone()) {
+            let operands = self.vector(instruction.args[1], part);
+            let (in_other_parts, in_this) =
+                (self.build.splat(total, width), self.collective(Collective::ExclusiveScan, gather, operands, part));
+            earlier.push(self.build.binary(gather, in_other_parts, in_this));
+            let own = self.collective(Collective::Reduce, gather, operands, part);
+            let own = self.build.extract(own, 0);
+            total = self.build.binary(gather, total, own);
+        }
+        let (address, active) = (self.first(instruction.args[0], rows.start), self.rows_are_active(rows));
         let found = self.only_if(active, |this| {
             Copies::from_elem(this.build.push_like(instruction, instruction.ty, &[address, total]), 1)
         });
-        let (found, earlier) = (
-            self.build.splat(found[0], self.tile.width),
-            self.collective(Collective::ExclusiveScan, gather, operands, part),
-        );
-        self.build.binary(op, found, earlier)
+        let found = self.build.splat(found[0], width);
+        earlier.into_iter().map(|earlier| self.build.binary(op, found, earlier)).collect()
     }
 
     /// A local atomic is so cheap that inactive lanes do one too, on the spare slot, to save the branches.

@@ -290,6 +290,15 @@ impl Emitter<'_, '_, '_> {
             return Copies::from_elem(self.build.push(Op::Load(access), ty.with_lanes(width), &args), 1);
         }
 
+        let is_whole_element =
+            transfer.stored.is_none() && !ty.is_vector() && access.alignment >= ty.bytes() && !access.volatile;
+        if is_able && width > 1 && is_whole_element && !has_constant_steps {
+            let addresses = self.vector(address, part);
+            if let Some(elements) = gather_from_words(self.build, addresses, ty, mask) {
+                return Copies::from_elem(elements, 1);
+            }
+        }
+
         let (addresses, count) = (self.lane_addresses(address, part, mask), ty.lanes());
         let build = &mut *self.build;
         match &transfer.stored {
@@ -324,6 +333,41 @@ impl Emitter<'_, '_, '_> {
         let addresses = self.or_spare(addresses, mask);
         (0..width).map(|lane| lane_address(self.build, addresses, lane)).collect()
     }
+}
+
+/// Gathers bytes or shorts at 32-bit offsets by way of the aligned words that hold them, which lie in the same pages.
+fn gather_from_words(build: &mut Builder, mut addresses: Value, ty: Type, mask: Option<Value>) -> Option<Value> {
+    use BinaryOp::*;
+    let (width, mut terms) = (build.ty(addresses).lanes(), Vec::new());
+    while let (Op::Offset, &[from, bytes]) = (&build.function[addresses].op, &build.function[addresses].args[..])
+        && build.ty(addresses).is_vector()
+    {
+        // Only a displacement may be wider.
+        terms.push(
+            Some(bytes).filter(|&bytes| build.ty(bytes).bits() == 32 || build.function.constant(bytes).is_some())?,
+        );
+        addresses = from;
+    }
+    if build.ty(addresses).is_vector() {
+        return None;
+    }
+    let root = build.bit_cast(addresses, Type::I64);
+    let skew = build.binary_with(And, root, 3);
+    let (back, skew) = (build.binary_with(Mul, skew, u64::MAX), build.cast(CastOp::Trunc, skew, Type::I32));
+    let (base, mut offsets) = (build.offset(addresses, back), build.splat(skew, width));
+    for term in terms {
+        let term = build.cast(CastOp::Trunc, term, Type::I32);
+        offsets = build.binary(Add, offsets, term);
+    }
+    let (aligned, within) = (build.binary_with(And, offsets, !3), build.binary_with(And, offsets, 3));
+    let args: Args = [build.offset(base, aligned)].into_iter().chain(mask).collect();
+    let (words, bits) = (
+        build.push(Op::Load(Access::aligned(4)), Type::I32.with_lanes(width), &args),
+        build.binary_with(Shl, within, 3),
+    );
+    let low = build.binary(LShr, words, bits);
+    let elements = build.cast(CastOp::Trunc, low, ty.as_int());
+    Some(build.bit_cast(elements, ty.with_lanes(width)))
 }
 
 /// Takes a lane of the offsets, which are often half as wide as the addresses.

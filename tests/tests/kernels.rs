@@ -1,0 +1,96 @@
+//! Kernels that take the compiler's special paths, against results worked out here.
+
+use cruller_tests::{Device, under_debug};
+
+const EVERY_KIND: &[&str] = &["general", "specialize", "specialize,isa=avx2", "specialize,isa=sse2"];
+
+#[test]
+fn deferred_sums_all_arrive() {
+    under_debug(EVERY_KIND, || {
+        let (device, mut random) = (Device::open(), fastrand::Rng::with_seed(5));
+        let source = "kernel void k(global const uint *keys, global int *bins, global int *total) {
+            uint key = keys[get_global_id(0)];
+            if (key % 3) atomic_add(&bins[key], key % 5 - 2);
+            atomic_inc(total);
+        }";
+        // More bins than the table has entries, so that they push each other out.
+        let keys: Vec<_> = (0..100_003).map(|_| random.u32(..5000)).collect();
+        let mut expected = vec![7; 5000];
+        keys.iter().filter(|&key| key % 3 != 0).for_each(|&key| expected[key as usize] += key as i32 % 5 - 2);
+        let (input, bins, total) = (device.buffer(&keys), device.buffer(&[7; 5000]), device.buffer(&[0]));
+        device.run(&device.build(source, "").kernel("k"), &[&input, &bins, &total], &[keys.len()], None);
+        assert_eq!((device.read(&bins), device.read(&total)), (expected, vec![100_003]));
+    });
+}
+
+#[test]
+fn a_kernel_that_reads_its_sums_sees_them() {
+    under_debug(EVERY_KIND, || {
+        let device = Device::open();
+        let source = "kernel void k(global int *sums, global int *out) {
+            atomic_add(&sums[get_group_id(0)], 2);
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            out[get_global_id(0)] = sums[get_group_id(0)];
+        }";
+        let (sums, out) = (device.buffer(&[0; 10]), device.buffer(&[0; 400]));
+        device.run(&device.build(source, "").kernel("k"), &[&sums, &out], &[400], Some(&[40]));
+        assert_eq!(device.read(&out), [80; 400]);
+    });
+}
+
+#[test]
+fn division_by_a_shared_number_is_exact_around_its_multiples() {
+    under_debug(EVERY_KIND, || {
+        let device = Device::open();
+        let source = "kernel void k(global const uint *in, global const uint *divisor, global uint4 *out) {
+            uint n = in[get_global_id(0)], d = *divisor;
+            out[get_global_id(0)] = (uint4)(n / d, (int)n % (int)d, (ushort)n / (ushort)(d | 1), (short)n / (short)(d | 1));
+        }";
+        let kernel = device.build(source, "").kernel("k");
+        for d in [1u32, 3, 7, 49, 641, 65_521, 1_000_003, 0x7fff_ffff, 0xffff_fff1] {
+            let multiples =
+                (0..64).flat_map(|step| [step, u32::MAX / d - step.min(u32::MAX / d)]).map(|q| q.wrapping_mul(d));
+            let numbers: Vec<_> = multiples.flat_map(|n| [n.wrapping_sub(1), n, n.wrapping_add(1)]).collect();
+            let (input, divisor, out) =
+                (device.buffer(&numbers), device.buffer(&[d]), device.buffer(&vec![0u32; 4 * numbers.len()]));
+            device.run(&kernel, &[&input, &divisor, &out], &[numbers.len()], None);
+            let expected = numbers.iter().flat_map(|&n| {
+                let short = i32::from(n as i16) / i32::from((d | 1) as i16);
+                [n / d, (n as i32 % d as i32) as u32, (n as u16 / (d | 1) as u16).into(), short as u32]
+            });
+            assert!(device.read(&out).into_iter().eq(expected), "divided by {d}");
+        }
+    });
+}
+
+#[test]
+fn work_items_can_wait_for_each_other_at_a_lock() {
+    under_debug(EVERY_KIND, || {
+        let device = Device::open();
+        let source = "kernel void k(volatile global int *state) {
+            while (atomic_xchg(&state[1], 1)) {}
+            state[0]++;
+            atomic_xchg(&state[1], 0);
+        }";
+        let state = device.buffer(&[0, 0]);
+        device.run(&device.build(source, "").kernel("k"), &[&state], &[4096], Some(&[64]));
+        assert_eq!(device.read(&state), [4096, 0]);
+    });
+}
+
+#[test]
+fn ids_may_cross_a_multiple_of_two_to_the_31() {
+    under_debug(EVERY_KIND, || {
+        let device = Device::open();
+        let source = "kernel void k(global long *out) {
+            int id = get_global_id(0);
+            out[get_global_id(0) - get_global_offset(0)] = id;
+        }";
+        let (kernel, out) = (device.build(source, "").kernel("k"), device.buffer(&[0i64; 200]));
+        kernel.set_args(&[&out]);
+        for first in [(1 << 31) - 37, (1 << 32) - 5] {
+            device.try_enqueue(&kernel, Some(&[first]), &[200], Some(&[100]), &[]).unwrap();
+            assert!(device.read(&out).into_iter().eq((first..first + 200).map(|id| i64::from(id as i32))));
+        }
+    });
+}
