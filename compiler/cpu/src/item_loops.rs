@@ -37,7 +37,7 @@ impl Group {
         if frame.inputs.has_sub_groups {
             let plane = build.binary(BinaryOp::Mul, extents[0], extents[1]);
             extents = [build.binary(BinaryOp::Mul, plane, extents[2]), build.i64(1), build.i64(1)];
-        } else if width > 1 && !frame.setting.is_small() {
+        } else if !frame.setting.is_small() {
             // Vectors that start at a multiple of their width never cross a multiple of 2^31.
             let end = build.binary(BinaryOp::Add, origins[0], extents[0]);
             let (is_far, misalignment) = (
@@ -96,6 +96,15 @@ impl Group {
         }
     }
 
+    /// Whether so many lanes from `x` on hold no idle one of the skew, and their ids cross no multiple of 2^31.
+    fn is_plain_run(&self, build: &mut Builder, x: Value, lanes: u32) -> Value {
+        let id = build.binary(BinaryOp::Add, self.origins[0], x);
+        let within = build.binary_with(BinaryOp::And, id, (1 << 31) - 1);
+        let stays = build.compare_with(Predicate::ULe, within, (1 << 31) - u64::from(lanes));
+        let is_past_skew = build.compare_with(Predicate::SGe, x, 0);
+        build.binary(BinaryOp::And, stays, is_past_skew)
+    }
+
     /// The lanes of the vector at `x` that are work-items.
     fn lanes_in_range(&self, build: &mut Builder, x: Value, width: u32) -> Value {
         let lanes = build.constant_vector(Type::I32, 0..width.into());
@@ -141,7 +150,7 @@ pub fn run_region(
     if region.is_shared {
         return emit(build, &frame.plan(region, Tile::single(frame.width), false), [zero; 3], None, None);
     }
-    let is_skewed = build.function.constant(group.skew).is_none();
+    let is_skewed = !frame.setting.is_small() && !frame.inputs.has_sub_groups;
     let divides =
         |place: usize, span: u32| frame.extents[place].multiple.is_multiple_of(span) && !(place == 0 && is_skewed);
     let has_partial_vectors = !divides(0, frame.width);
@@ -165,12 +174,11 @@ pub fn run_region(
         for (place, _) in
             [tile.lanes(), tile.rows].into_iter().enumerate().filter(|&(place, span)| !divides(place, span))
         {
-            let (ends_inside, starts_inside) = (
-                build.compare(Predicate::SLe, ends[place], group.extents[place]),
-                build.compare_with(Predicate::SGe, corner[place], 0),
-            );
-            let is_whole =
-                if is_skewed { build.binary(BinaryOp::And, ends_inside, starts_inside) } else { ends_inside };
+            let mut is_whole = build.compare(Predicate::SLe, ends[place], group.extents[place]);
+            if is_skewed && place == 0 {
+                let is_plain = group.is_plain_run(build, corner[0], tile.lanes());
+                is_whole = build.binary(BinaryOp::And, is_whole, is_plain);
+            }
             build.continue_if(is_whole, fallback, Some(1));
             needs_fallback = true;
         }
