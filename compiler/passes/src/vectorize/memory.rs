@@ -189,7 +189,7 @@ impl Emitter<'_, '_, '_> {
             return self.scattered(transfer);
         }
         let (size, start) = (ty.element().bytes(), self.linear_lane(address, part.row, part.index * width));
-        let (elements, access) = (stride / i64::from(size), Access { alignment: access.alignment.min(size), ..access });
+        let elements = stride / i64::from(size);
         if elements == 0 {
             let active = mask.map(|mask| self.any([mask]));
             let start = self.or_spare(start, active);

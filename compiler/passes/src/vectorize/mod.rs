@@ -201,9 +201,15 @@ impl<'a, 'm, 'f> Emitter<'a, 'm, 'f> {
     fn instruction(&mut self, value: Value) {
         let instruction = &self.source[value];
         self.build.line = instruction.line;
+        // A whole vector's alignment holds neither for a row of them nor for the spare slot.
+        let by_element =
+            |access: Access, ty: Type| Access { alignment: access.alignment.min(ty.element().bytes()), ..access };
         match instruction.op {
-            Op::Load(access) => self.load(value, access),
-            Op::Store(access) => self.store(instruction.args[0], instruction.args[1], access),
+            Op::Load(access) => self.load(value, by_element(access, instruction.ty)),
+            Op::Store(access) => {
+                let (address, stored) = (instruction.args[0], instruction.args[1]);
+                self.store(address, stored, by_element(access, self.source[stored].ty))
+            }
             Op::Atomic(op) => self.atomic(value, op),
             Op::Printf => self.lane_by_lane(value),
             Op::Call(callee) => self.call(value, callee),
