@@ -104,6 +104,15 @@ fn binaries_and_the_cache_need_no_compiler() {
 }
 
 #[test]
+fn a_binary_of_the_first_release_runs() {
+    let device = Device::open();
+    let program = device.try_build_binary(include_bytes!("../stored/binary-1.bin")).unwrap();
+    let out = device.buffer(&[0; 8]);
+    device.run(&program.kernel("k"), &[&out], &[8], Some(&[8]));
+    assert_eq!(device.read(&out), [10_007, 10_113, 10_207, 10_311, 10_407, 10_513, 10_607, 10_711]);
+}
+
+#[test]
 fn a_damaged_binary_is_refused() {
     let device = Device::open();
     let mut binary = device.build(giving("k", "1"), "").binary();

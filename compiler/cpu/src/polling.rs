@@ -1,4 +1,4 @@
-//! Finds loops that wait for another work-item.
+//! Finds the loops that wait for another work-item.
 
 use cranelift_entity::SecondaryMap;
 use cruller_ir::*;
@@ -10,7 +10,8 @@ pub fn may_spin(function: &Function) -> bool {
     let polls = |value: Value| match (&function[value].op, &function[value].args[..]) {
         (Op::Load(access), &[address]) => access.volatile && function[address].ty.space() != Some(Space::Private),
         (Op::Atomic(AtomicOp::Load | AtomicOp::Exchange), _) => true,
-        (Op::Atomic(AtomicOp::CompareExchange | AtomicOp::Or | AtomicOp::Add), &[_, operand, ..]) => {
+        (Op::Atomic(AtomicOp::Add), &[_, operand]) => function.constant(operand) == Some(0),
+        (Op::Atomic(AtomicOp::CompareExchange | AtomicOp::Or), &[_, operand, ..]) => {
             function.constant(operand).is_some()
         }
         _ => false,
