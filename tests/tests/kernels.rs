@@ -94,3 +94,23 @@ fn ids_may_cross_a_multiple_of_two_to_the_31() {
         }
     });
 }
+
+#[test]
+fn transpositions_of_any_size_are_right() {
+    under_debug(&["specialize", "specialize,parts=2x4,lane-dim=1", "specialize,isa=avx2,parts=1x8"], || {
+        let device = Device::open();
+        let source = "kernel void k(uint w, uint h, global const short *in, global short *read, global int *written) {
+            uint x = get_global_id(0), y = get_global_id(1);
+            read[y * w + x] = in[x * h + y];
+            written[x * h + y] = y * w + x;
+        }";
+        let kernel = device.build(source, "").kernel("k");
+        for (w, h) in [(64usize, 48), (70, 37)] {
+            let input = device.buffer(&(0..(w * h) as i16).collect::<Vec<_>>());
+            let (read, written) = (device.buffer(&vec![0i16; w * h]), device.buffer(&vec![0; w * h]));
+            device.run(&kernel, &[&(w as u32), &(h as u32), &input, &read, &written], &[w, h], None);
+            assert!(device.read(&read).into_iter().eq((0..w * h).map(|at| (at % w * h + at / w) as i16)));
+            assert!(device.read(&written).into_iter().eq((0..w * h).map(|at| (at % h * w + at / h) as i32)));
+        }
+    });
+}

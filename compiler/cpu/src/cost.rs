@@ -8,7 +8,7 @@ use cruller_format::target::X86Level;
 use cruller_ir::*;
 use cruller_passes::analysis::liveness::live_in;
 use cruller_passes::analysis::{Flow, Shape};
-use cruller_passes::vectorize::{Butterfly, Plan, Tile};
+use cruller_passes::vectorize::{Butterfly, Plan, Tile, is_transposed};
 use std::collections::{HashSet, VecDeque};
 
 /// What is known beyond the function at hand.
@@ -176,6 +176,9 @@ impl Model<'_> {
                 return rows * if tile.width > 1 { 0.5 * count } else { 0.5 * self.registers(ty, 1) };
             }
             Some(0.0) => 1.5 * count,
+            _ if is_transposed(self.function, &self.plan.shapes, tile, abilities, address, ty) => {
+                tile.width as f32 * if is_store { 2.2 } else { 1.4 } / rows + 0.7 * registers * rows.log2()
+            }
             _ if Butterfly::find(self.function, &self.plan.shapes, address, ty, tile.width).is_some() => 4.0 * count,
             Some(elements) if tile.width == 1 && elements <= count => (whole * ty.bytes() as f32 / 64.0).max(0.5),
             _ if tile.width == 1 => 0.8 * self.registers(ty, 1) + if is_store { 0.7 } else { 0.0 },

@@ -54,7 +54,7 @@ pub fn choose<'a>(
             eprintln!("{}: width {width}, order {order:?}, tiles {tiles:?}: {} cycles", setting.info.name, layout.cost);
         }
         // Earlier candidates are the more natural ones.
-        if best.as_ref().is_none_or(|best| layout.cost < 0.95 * best.cost) {
+        if best.as_ref().is_none_or(|best| layout.cost < 0.85 * best.cost) {
             best = Some(layout);
         }
     }

@@ -46,6 +46,7 @@ impl Setting<'_> {
             gather: self.level() >= X86Level::Avx2,
             scatter: is_avx512,
             max_interleave: if is_avx512 { 8 } else { 4 },
+            small_buffers: self.is_small(),
         }
     }
 

@@ -117,11 +117,14 @@ impl Frame<'_> {
             return vec![Tile { parts: parts.next_power_of_two(), rows: rows.next_power_of_two(), ..single }];
         }
         let size = function.instructions().count();
-        let all = [1, 2, 4, 8].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
+        let all =
+            [1, 2, 4, 8, 16].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
         let fits = |tile: &Tile| {
             tile.lanes() <= self.extents[0].typical.min(MAX_LANES)
                 && tile.rows <= self.extents[1].typical
                 && tile.vectors() <= 16
+ // Sixteen rows overflow a cache set, and pay only if they save writing half lines.
+ && (tile.rows <= 8 || !self.inputs.has_barriers)
                 && size * tile.vectors() as usize <= TILE_SIZE
         };
         all.filter(|tile| *tile == single || fits(tile)).collect()

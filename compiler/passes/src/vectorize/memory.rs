@@ -15,11 +15,11 @@ const SPARE: SlotData = SlotData { size: 128, alignment: 16 };
 /// One part's share of a load or store.
 #[derive(Clone)]
 pub(super) struct Transfer {
-    address: Value,
+    pub address: Value,
     pub part: Part,
     /// Of one work-item.
     pub ty: Type,
-    access: Access,
+    pub access: Access,
     pub mask: Option<Value>,
     /// What is stored, a vector for each element.
     pub stored: Option<Copies>,
@@ -36,6 +36,10 @@ impl Emitter<'_, '_, '_> {
                     self.load_scalar(address, row..if rows.len() > 1 { row + 1 } else { self.tile.rows }, ty, access)
                 })
                 .collect();
+            return;
+        }
+        if let Some(vectors) = self.transposed(address, ty, access, None) {
+            self.vectors[value] = vectors;
             return;
         }
         // Rows that share their addresses share the load.
@@ -84,6 +88,9 @@ impl Emitter<'_, '_, '_> {
                 let address = self.or_spare(address, active);
                 self.build.store(address, stored, access);
             }
+            return;
+        }
+        if self.transposed(address, self.source[value].ty, access, Some(value)).is_some() {
             return;
         }
         for row in 0..self.tile.rows {
@@ -272,7 +279,7 @@ impl Emitter<'_, '_, '_> {
         (0..count).map(|element| build.shuffle(lower, upper, (0..width).map(|lane| place(lane, element)))).collect()
     }
 
-    fn scattered(&mut self, transfer: &Transfer) -> Copies {
+    pub(super) fn scattered(&mut self, transfer: &Transfer) -> Copies {
         self.count_scattered(transfer.stored.is_some());
         let (Transfer { address, part, ty, access, mask, .. }, abilities) =
             (transfer.clone(), self.vectorizer.abilities);

@@ -14,6 +14,7 @@ mod guards;
 mod layout;
 mod memory;
 mod sub_groups;
+mod transpose;
 mod values;
 
 use crate::analysis::{Flow, Shape, Shapes, Spread};
@@ -25,6 +26,7 @@ use std::rc::Rc;
 
 pub use butterfly::Butterfly;
 pub use guards::assumable;
+pub use transpose::is_transposed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
@@ -63,6 +65,8 @@ pub struct Abilities {
     pub scatter: bool,
     /// The most elements from one lane to the next that are still worth whole vectors and shuffles.
     pub max_interleave: u32,
+    /// Whether the low 32 bits of two addresses in one buffer tell how far apart they are.
+    pub small_buffers: bool,
 }
 
 /// A function, analysed for one tile. It must be reducible, with its loops closed.
@@ -100,7 +104,8 @@ pub type Mask = Option<Rc<[Value]>>;
 
 /// Where a tile's code goes, and what it starts with.
 pub struct Entry<'a> {
-    /// For each of the function's parameters, its first lane in each row. Their shapes must be linear.
+    /// For each of the function's parameters, its first lane in each row. Their shapes must be linear,
+    /// and a scalar that differs by row must count the rows.
     pub args: &'a [Copies],
     /// At least one lane must be active.
     pub mask: Mask,

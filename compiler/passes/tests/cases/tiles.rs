@@ -6,10 +6,22 @@ use cruller_passes::analysis::Flow;
 use cruller_passes::vectorize::{Abilities, Copies, Entry, Plan, Tile, Vectorizer, assumable};
 use cruller_passes::{close_loops, scalarize};
 
-const RICH: Abilities =
-    Abilities { masked_bits: 8, cheap_masked_store: true, gather: true, scatter: true, max_interleave: 8 };
-const PLAIN: Abilities =
-    Abilities { masked_bits: u32::MAX, cheap_masked_store: false, gather: false, scatter: false, max_interleave: 4 };
+const RICH: Abilities = Abilities {
+    masked_bits: 8,
+    cheap_masked_store: true,
+    gather: true,
+    scatter: true,
+    max_interleave: 8,
+    small_buffers: true,
+};
+const PLAIN: Abilities = Abilities {
+    masked_bits: u32::MAX,
+    cheap_masked_store: false,
+    gather: false,
+    scatter: false,
+    max_interleave: 4,
+    small_buffers: true,
+};
 const TILES: [Tile; 4] =
     [Tile::single(8), Tile::single(2), Tile { width: 4, parts: 2, rows: 1 }, Tile { width: 4, parts: 2, rows: 2 }];
 
