@@ -58,7 +58,6 @@ impl Value {
         fn set_no_signed_wrap(on: bool) = LLVMSetNSW;
         fn address_promises() -> u32 = LLVMGEPGetNoWrapFlags;
         fn is_non_negative() -> bool = LLVMGetNNeg;
-        fn set_non_negative(on: bool) = LLVMSetNNeg;
         fn is_disjoint() -> bool = LLVMGetIsDisjoint;
         fn is_volatile() -> bool = LLVMGetVolatile;
         fn set_volatile(on: bool) = LLVMSetVolatile;

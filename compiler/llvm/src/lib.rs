@@ -30,6 +30,8 @@ const ENTRY: &str = "entry";
 pub struct X86 {
     pub level: X86Level,
     pub effort: Effort,
+    /// Runs LLVM's verifier on what is emitted.
+    pub verify: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +74,7 @@ impl X86 {
         machine.adopt(&module);
         emit::emit(&module, ir, self.level);
         observe("emit", &module);
-        if cfg!(debug_assertions) {
+        if self.verify {
             module.verify()?;
         }
         // A scalar conversion waits for its target register's old value, which in a long loop ties each tile to the last.

@@ -69,7 +69,7 @@ fn kernel(
         (_, 1) => Effort::Scalars,
         _ => Effort::Vectors,
     };
-    let back_end = X86 { level, effort };
+    let back_end = X86 { level, effort, verify: target.debug_flag("verify") };
     if emit == Emit::Assembly || target.debug_flag("asm") {
         let assembly = back_end.assembly(&module, &mut |_, _| {})?;
         if emit == Emit::Assembly {
