@@ -12,8 +12,8 @@ use cruller_passes::{ItemState, PrivateLayout, Region, Regions};
 use std::collections::HashMap;
 
 /// General code for a kernel of more instructions than this, a block counting as two, has no vectors:
-/// they would take seconds to compile.
-const HASTY_SIZE: usize = 15_000;
+/// they would take many seconds to compile.
+const HASTY_SIZE: usize = 60_000;
 /// Private memory that a vector's 32-bit offsets still reach.
 const MAX_PRIVATE: u64 = 1 << 28;
 
