@@ -119,7 +119,7 @@ pub fn properties() -> Properties {
         half_config: float,
         single_config: all_roundings | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
         double_config: all_roundings,
-        images: if EXTENSIONS.contains(&"__opencl_c_images") { IMAGE_LIMITS } else { ImageLimits::default() },
+        images: IMAGE_LIMITS,
     }
 }
 
