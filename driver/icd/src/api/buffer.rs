@@ -1,6 +1,6 @@
 //! Buffers.
 
-use super::memory::{check_owner, copy, creation, map, region_of, transfer, triple};
+use super::memory::{check_owner, copy, creation, map, read_and_write, region_of, transfer, triple};
 use super::queue::Order;
 use crate::boundary::{In, Out, Ref};
 use cruller_runtime::context::Context;
@@ -41,29 +41,6 @@ pub fn clCreateSubBuffer(
     let cl_buffer_region { origin, size } = region.cast().required("the region")?;
     buffer.sub_buffer(flags, origin, size)
 }
-
-/// Defines a read and a write, whose parameters are the same.
-macro_rules! read_and_write {
-    ($($name:ident = $kind:ident),* => |$queue:ident, $memory:ident, $($parameter:ident: $type:ty),*| $places:block) => {
-        read_and_write!(@each $($name = $kind),* => ($queue, $memory, $($parameter: $type),*) $places);
-    };
-    (@each $($name:ident = $kind:ident),* => $parameters:tt $places:block) => {
-        $(read_and_write!(@one $name = $kind => $parameters $places);)*
-    };
-    (@one $name:ident = $kind:ident => ($queue:ident, $memory:ident, $($parameter:ident: $type:ty),*) $places:block) => {
-        pub fn $name(
-            $queue: Ref<Queue>,
-            $memory: Ref<Memory>,
-            blocking: cl_bool,
-            $($parameter: $type,)*
-            order: Order,
-        ) -> Result<()> {
-            let (place, host) = $places;
-            transfer(&$queue, $kind, (&$memory, place), host, order.blocking(blocking))
-        }
-    };
-}
-pub(super) use read_and_write;
 
 read_and_write! {
     clEnqueueReadBuffer = CL_COMMAND_READ_BUFFER, clEnqueueWriteBuffer = CL_COMMAND_WRITE_BUFFER =>

@@ -1,7 +1,6 @@
 //! Images.
 
-use super::buffer::read_and_write;
-use super::memory::{check_owner, copy, creation, map, region_of, transfer, triple};
+use super::memory::{check_owner, copy, creation, map, read_and_write, region_of, transfer, triple};
 use super::queue::Order;
 use super::unknown_query;
 use crate::boundary::{In, Info, Out, Ref};

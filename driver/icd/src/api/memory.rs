@@ -52,6 +52,29 @@ pub fn transfer(
     order.run(queue, kind, if reads { Copy::new(place, host)? } else { Copy::new(host, place)? })
 }
 
+/// Defines a read and a write, whose parameters are the same.
+macro_rules! read_and_write {
+    ($($name:ident = $kind:ident),* => |$queue:ident, $memory:ident, $($parameter:ident: $type:ty),*| $places:block) => {
+        read_and_write!(@each $($name = $kind),* => ($queue, $memory, $($parameter: $type),*) $places);
+    };
+    (@each $($name:ident = $kind:ident),* => $parameters:tt $places:block) => {
+        $(read_and_write!(@one $name = $kind => $parameters $places);)*
+    };
+    (@one $name:ident = $kind:ident => ($queue:ident, $memory:ident, $($parameter:ident: $type:ty),*) $places:block) => {
+        pub fn $name(
+            $queue: Ref<Queue>,
+            $memory: Ref<Memory>,
+            blocking: cl_bool,
+            $($parameter: $type,)*
+            order: Order,
+        ) -> Result<()> {
+            let (place, host) = $places;
+            transfer(&$queue, $kind, (&$memory, place), host, order.blocking(blocking))
+        }
+    };
+}
+pub(super) use read_and_write;
+
 /// Enqueues a copy between places in two memory objects.
 pub fn copy(queue: &Arc<Queue>, kind: cl_command_type, ends: [(&Memory, Place); 2], order: Order) -> Result<()> {
     ends.iter().try_for_each(|(memory, _)| check_owner(queue, memory))?;
