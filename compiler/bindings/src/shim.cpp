@@ -7,6 +7,8 @@
 #include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Lex/Preprocessor.h>
+#include <clang/Sema/Lookup.h>
+#include <clang/Sema/SemaConsumer.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>
 #include <llvm/Analysis/BasicAliasAnalysis.h>
@@ -83,10 +85,41 @@ struct InlineSamplers : clang::ASTConsumer {
     }
 };
 
+// Clang declares all of a built-in function's overloads anew at each mention of its name. This has it do so once.
+struct KnownBuiltins : clang::ExternalSemaSource {
+    clang::Sema &sema;
+    DenseMap<clang::IdentifierInfo *, SmallVector<clang::NamedDecl *, 0>> overloads;
+    KnownBuiltins(clang::Sema &sema) : sema(sema) { let_clang_declare(false); }
+
+    void let_clang_declare(bool allowed) { const_cast<clang::LangOptions &>(sema.getLangOpts()).DeclareOpenCLBuiltins = allowed; }
+    bool LookupUnqualified(clang::LookupResult &result, clang::Scope *) override {
+        clang::IdentifierInfo *name = result.getLookupName().getAsIdentifierInfo();
+        if (!name || name->getBuiltinID() || result.isForRedeclaration() || result.getLookupKind() != clang::Sema::LookupOrdinaryName)
+            return false;
+        auto [known, is_new] = overloads.try_emplace(name);
+        if (is_new) {
+            let_clang_declare(true);
+            sema.LookupBuiltin(result);
+            let_clang_declare(false);
+            known->second.assign(result.begin(), result.end());
+        } else {
+            for (clang::NamedDecl *overload : known->second)
+                result.addDecl(overload);
+            result.resolveKind();
+        }
+        return !result.empty();
+    }
+};
+
+struct UseKnownBuiltins : clang::SemaConsumer {
+    void InitializeSema(clang::Sema &sema) override { sema.addExternalSource(makeIntrusiveRefCnt<KnownBuiltins>(sema)); }
+};
+
 struct EmitModule : clang::EmitLLVMOnlyAction {
     using EmitLLVMOnlyAction::EmitLLVMOnlyAction;
     std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang, StringRef file) override {
         std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+        consumers.push_back(std::make_unique<UseKnownBuiltins>());
         consumers.push_back(std::make_unique<InlineSamplers>());
         consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(clang, file));
         return consumers.back() ? std::make_unique<clang::MultiplexConsumer>(std::move(consumers)) : nullptr;

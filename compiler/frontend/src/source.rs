@@ -19,7 +19,7 @@ const MAIN_FILE: &str = "<source>";
 /// `-O2` only makes clang keep inline functions and say what it knows; LLVM's passes run later, kernel by kernel.
 /// Programs pun types and mix pointers freely, and other drivers let them.
 const FIXED_ARGS: &str = "-triple spir64-unknown-unknown -x cl -O2 -disable-llvm-passes -disable-llvm-verifier \
-    -relaxed-aliasing -fno-builtin -no-enable-noundef-analysis -ffp-contract=on -ferror-limit 20 -nostdsysteminc \
+    -discard-value-names -relaxed-aliasing -fno-builtin -no-enable-noundef-analysis -ffp-contract=on -ferror-limit 20 -nostdsysteminc \
     -nobuiltininc -finclude-default-header -fdeclare-opencl-builtins -D__ENDIAN_LITTLE__=1 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion";
 
