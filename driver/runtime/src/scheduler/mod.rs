@@ -62,7 +62,6 @@ struct State {
     /// The threads that will find what is on offer without being called.
     looking: usize,
     workers: Vec<Worker>,
-    
 }
 
 /// The job lives until its offer is withdrawn and it has no helpers, whatever the lifetime says.
