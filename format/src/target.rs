@@ -28,6 +28,8 @@ pub struct Slots {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Machine {
     X86(X86Level),
+    /// An NVIDIA GPU, by its compute capability: 90 for 9.0.
+    Ptx(u32),
 }
 
 /// The x86-64 psABI's micro-architecture levels that get code of their own.

@@ -4,7 +4,7 @@ use crate::Setting;
 use crate::inputs::{Input, Inputs, field};
 use crate::item_loops::{Group, run_region};
 use crate::layout::Layout;
-use cruller_format::code::KernelCode;
+use cruller_format::code::{Details, KernelCode, cpu::CpuCode};
 use cruller_format::launch::{Launch, Work};
 use cruller_format::program::ArgKind;
 use cruller_ir::*;
@@ -162,7 +162,7 @@ fn describe(layout: &Layout, inputs: &Inputs) -> KernelCode {
             granule[dimension] = if inputs.merged[dimension] { span } else { 1 };
         }
     }
-    KernelCode {
+    let details = CpuCode {
         scratch_fixed: if inputs.has_barriers {
             0
         } else {
@@ -170,9 +170,10 @@ fn describe(layout: &Layout, inputs: &Inputs) -> KernelCode {
         },
         scratch_per_item: if inputs.has_barriers { frame.private.size + layout.item_bytes } else { 0 },
         lane_dimension: frame.order[0] as u32,
-        lanes: frame.width,
+
         granule,
         merged: inputs.merged,
-        ..KernelCode::default()
-    }
+        ..CpuCode::default()
+    };
+    KernelCode { lanes: frame.width, details: Details::Cpu(details), ..KernelCode::default() }
 }

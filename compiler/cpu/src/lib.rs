@@ -30,7 +30,7 @@ pub struct Setting<'a> {
 
 impl Setting<'_> {
     fn level(&self) -> X86Level {
-        let Machine::X86(level) = self.target.machine;
+        let Machine::X86(level) = self.target.machine else { panic!("the target is not a CPU") };
         level
     }
 

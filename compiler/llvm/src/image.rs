@@ -1,6 +1,6 @@
 //! Links LLVM's object file into one position-independent image.
 
-use cruller_format::code::{Import, KernelCode};
+use cruller_format::code::{KernelCode, cpu::Import};
 use object::elf::{
     R_X86_64_GOTPCREL, R_X86_64_GOTPCRELX, R_X86_64_PC32, R_X86_64_PLT32, R_X86_64_REX_GOTPCRELX, SHF_ALLOC,
 };
@@ -55,21 +55,23 @@ fn place(object: &[u8], mut code: KernelCode) -> Result<KernelCode, Box<dyn std:
             code.image[at as usize..][..4].copy_from_slice(&distance.to_le_bytes());
         }
     }
-    code.entry = file.symbol_by_name(crate::ENTRY).as_ref().and_then(address).ok_or("it has no entry point")?;
-    code.stack_bytes =
+    code.cpu_mut().entry =
+        file.symbol_by_name(crate::ENTRY).as_ref().and_then(address).ok_or("it has no entry point")?;
+    code.cpu_mut().stack_bytes =
         STACK_RESERVE + file.section_by_name(".stack_sizes").map_or(Ok(0), |sizes| sizes.data().map(total_stack))?;
     Ok(code)
 }
 
 fn import_slot(code: &mut KernelCode, name: &str) -> Result<u64, String> {
     let import = Import::from_symbol(name).ok_or_else(|| format!("it needs the function '{name}'"))?;
-    if let Some(&(slot, _)) = code.imports.iter().find(|known| known.1 == import) {
+    if let Some(&(slot, _)) = code.cpu().imports.iter().find(|known| known.1 == import) {
         return Ok(slot);
     }
     code.image.resize(code.image.len().next_multiple_of(8), 0);
     code.image.extend(JUMP_THROUGH_SLOT.into_iter().chain([0; 8]));
-    code.imports.push((code.image.len() as u64 - 8, import));
-    Ok(code.image.len() as u64 - 8)
+    let slot = code.image.len() as u64 - 8;
+    code.cpu_mut().imports.push((slot, import));
+    Ok(slot)
 }
 
 /// The sum of all frames, which with no recursion bounds the stack. A record is an address and a LEB128 size.

@@ -1,15 +1,24 @@
-//! What each request goes through.
+//! What each request goes through. Each kind of device has a module for what follows the import.
+
+mod cpu;
 
 use crate::observer::Observer;
-use cruller_cpu_backend::Setting;
 use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::protocol::{Emit, Job, Output, Reply, Request};
 use cruller_format::target::{Machine, Target};
 use cruller_frontend::{Error, Linked, Source};
-use cruller_llvm::{Effort, X86};
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Instant;
+
+/// What a back end is asked to make of a kernel: [`Output::Code`], or its assembly as [`Output::Text`].
+struct Generation<'a, 'target> {
+    target: &'target Target,
+    known: Option<&'a Specialization>,
+    wants_text: bool,
+    observer: &'a mut Observer<'target>,
+}
 
 pub fn answer(request: &Request) -> Reply {
     let mut log = String::new();
@@ -42,13 +51,13 @@ fn run(Request { target, job }: &Request, log: &mut String) -> Result<Output, Er
     Ok(Output::Module { module: bitcode.into(), info, dependencies })
 }
 
-fn kernel(
+fn kernel<'target>(
     bitcode: &[u8],
     name: &str,
-    target: &Target,
+    target: &'target Target,
     known: Option<&Specialization>,
     emit: Emit,
-    observer: &mut Observer,
+    observer: &mut Observer<'target>,
 ) -> Result<Output, Error> {
     let start = Instant::now();
     let kernel = cruller_frontend::import_kernel(bitcode, name, target, known, &mut |stage, module| {
@@ -59,25 +68,14 @@ fn kernel(
         return Ok(Output::Text(kernel.module.to_string()));
     }
 
-    let Machine::X86(level) = target.machine;
-    let setting = Setting { target, info: &kernel.info, known };
-    let (module, code) = cruller_cpu_backend::lower(kernel.module, kernel.probes, setting, &mut |pass, module| {
-        observer.pass(pass, module)
-    });
-    let effort = match (known, code.lanes) {
-        (None, _) => Effort::Hasty,
-        (_, 1) => Effort::Scalars,
-        _ => Effort::Vectors,
+    let request = Generation { target, known, wants_text: emit == Emit::Assembly, observer };
+    let output = match target.machine {
+        Machine::X86(level) => cpu::generate(kernel, level, request)?,
+        Machine::Ptx(_) => return Err(String::from("this compiler has no back end for NVIDIA's GPUs").into()),
     };
-    let back_end = X86 { level, effort, verify: target.debug_flag("verify") };
-    if emit == Emit::Assembly || target.debug_flag("asm") {
-        let assembly = back_end.assembly(&module, &mut |_, _| {})?;
-        if emit == Emit::Assembly {
-            return Ok(Output::Text(assembly));
-        }
-        eprintln!("{assembly}");
-    }
-    let code = back_end.code(&module, code, &mut |stage, module| observer.stage(stage, module))?;
     observer.stage("generate", &"");
-    Ok(Output::Code(KernelCode { compile_micros: start.elapsed().as_micros() as u64, ..code }))
+    Ok(match output {
+        Output::Code(code) => Output::Code(KernelCode { compile_micros: start.elapsed().as_micros() as u64, ..code }),
+        text => text,
+    })
 }

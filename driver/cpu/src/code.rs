@@ -23,10 +23,10 @@ pub struct Code {
 impl Code {
     pub fn map(mut code: KernelCode, identity: Identity) -> Result<Arc<Self>> {
         let mut image = std::mem::take(&mut code.image);
-        for &(offset, import) in &code.imports {
+        for &(offset, import) in &code.cpu().imports {
             image[offset as usize..][..8].copy_from_slice(&imports::address(import).to_ne_bytes());
         }
-        assert!(code.entry < image.len() as u64);
+        assert!(code.cpu().entry < image.len() as u64);
         let map = || {
             let mut pages = Mapping::new(image.len())?;
             // SAFETY: the pages are new, and large enough.
@@ -35,7 +35,7 @@ impl Code {
         };
         let pages = map().map_err(|error| error!(CL_OUT_OF_RESOURCES, "cannot map a kernel's code: {error}"))?;
         // SAFETY: the compiler has put a function of this type there.
-        let entry = unsafe { std::mem::transmute::<*mut u8, Entry>(pages.start().add(code.entry as usize)) };
+        let entry = unsafe { std::mem::transmute::<*mut u8, Entry>(pages.start().add(code.cpu().entry as usize)) };
         let pages = if *settings::PERF_MAP {
             probes::tell_perf(&identity.0.name, &pages);
             // `perf` takes an address to have one name for ever.

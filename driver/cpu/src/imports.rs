@@ -1,6 +1,6 @@
 //! The host functions that kernels' code may call.
 
-use cruller_format::code::Import;
+use cruller_format::code::cpu::Import;
 use half::f16;
 
 /// The address of a C function that computes an expression.

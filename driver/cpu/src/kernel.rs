@@ -154,7 +154,8 @@ impl DeviceKernel for Kernel {
 
     fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]> {
         let code = if self.policy == Policy::ForImages { None } else { Some(&self.general()?.about) };
-        let (lane_dimension, merged) = code.map_or((0, [false; 3]), |code| (code.lane_dimension as usize, code.merged));
+        let (lane_dimension, merged) =
+            code.map_or((0, [false; 3]), |code| (code.cpu().lane_dimension as usize, code.cpu().merged));
         Ok(grid::choose_local_size(global_size, lane_dimension, merged, *THREADS as u64))
     }
 

@@ -37,8 +37,8 @@ pub struct Launch {
 impl Launch {
     /// General code takes any box, but a box of less than a vector wastes lanes. That beats idle threads only.
     fn granule(&self, code: &KernelCode) -> [u32; 3] {
-        let (mut granule, along) = (code.granule, code.lane_dimension as usize);
-        if code.merged[along] {
+        let (mut granule, along) = (code.cpu().granule, code.cpu().lane_dimension as usize);
+        if code.cpu().merged[along] {
             let per_thread = 1 << (self.amount() / *THREADS as u64).clamp(1, code.lanes.into()).ilog2();
             granule[along] = granule[along].max(per_thread);
         }
@@ -142,7 +142,7 @@ impl<'a> Runner<'a> {
         let (local, scratch_bytes) = (aligned(args.len() as u64), code.about.scratch_bytes(range.local_size));
         let scratch = aligned(local + local_bytes);
         let size = scratch.saturating_add(scratch_bytes);
-        let block = self.workspace.reserve(code.about.stack_bytes as usize, size as usize)?;
+        let block = self.workspace.reserve(code.about.cpu().stack_bytes as usize, size as usize)?;
         // SAFETY: the block has room for the arguments, and is this thread's alone.
         unsafe { block.copy_from_nonoverlapping(args.as_ptr(), args.len()) };
         let start = block.expose_provenance() as u64;
@@ -158,7 +158,7 @@ impl<'a> Runner<'a> {
         let best = launch.history.best();
         let (code, args, mut work) = match self.layout {
             Some(layout) if std::ptr::eq(layout.0, best) => layout,
-            _ if std::ptr::eq(*first, best) || grid.suits(best.about.granule) => self.lay_out(best)?,
+            _ if std::ptr::eq(*first, best) || grid.suits(best.about.cpu().granule) => self.lay_out(best)?,
             Some(layout) => layout,
             None => self.lay_out(first)?,
         };
