@@ -8,6 +8,8 @@ pub struct Chip {
     pub version: u8,
     /// Gen8's layout of instructions: four bits for a type, 32-bit jumps counted in bytes, 64-bit immediates.
     pub wide_encoding: bool,
+    /// `jmpi` and `call` count in bytes, and reach further. Otherwise they count qwords in 16 bits.
+    pub far_jumps: bool,
     /// The types `q`, `uq` and `df`. Gen7's own kind of `df` is not described here.
     pub wide_types: bool,
     /// The type `hf`. Without it, there are the instructions `f32to16` and `f16to32`.
@@ -20,7 +22,7 @@ pub struct Chip {
     pub full_multiply: bool,
     /// On a logic instruction, a source's `negate` is a bitwise not. Otherwise it is arithmetic.
     pub logic_not_modifier: bool,
-    /// `math` takes an immediate as its second source, and any region.
+    /// `math` takes an immediate as its second source.
     pub math_immediates: bool,
     /// The most channels of a three-source instruction on 32-bit values.
     pub three_source_lanes: u8,
@@ -28,6 +30,17 @@ pub struct Chip {
     pub compact_three_source: bool,
     /// `csel`, `goto`, `join`, `madm` and the macro steps of `math`.
     pub gen8_opcodes: bool,
+    /// An instruction that touches two registers must write their halves, or its one register's halves, evenly.
+    pub even_splits: bool,
+    /// An instruction that writes two registers runs as two halves, each reading its own register of each source.
+    pub paired_registers: bool,
+    /// An integer accumulator may be used implicitly by channels other than the first eight.
+    pub upper_accumulator: bool,
+    /// The most channels of a `cmp` that writes a general register.
+    pub compare_lanes: u8,
+    /// A thread finds its group's local memory by itself. Otherwise it must first copy bits 24 to 27 of `r0.0` to
+    /// bits 8 to 11 of `sr0.1`.
+    pub finds_local_memory: bool,
     /// The 16-bit words of `a0`.
     pub address_words: u8,
     /// Untyped, typed and atomic messages go to the second data-cache port. Ivy Bridge has only the first, and its
@@ -50,6 +63,7 @@ pub const GEN7: Chip = Chip {
     name: "gen7",
     version: 70,
     wide_encoding: false,
+    far_jumps: false,
     wide_types: false,
     half: false,
     mixed_float: false,
@@ -60,6 +74,11 @@ pub const GEN7: Chip = Chip {
     three_source_lanes: 8,
     compact_three_source: false,
     gen8_opcodes: false,
+    even_splits: true,
+    paired_registers: true,
+    upper_accumulator: false,
+    compare_lanes: 8,
+    finds_local_memory: false,
     address_words: 8,
     second_data_port: false,
     flat_lanes: 0,
@@ -70,7 +89,17 @@ pub const GEN7: Chip = Chip {
 };
 
 /// Haswell.
-pub const GEN75: Chip = Chip { name: "gen75", version: 75, three_source_lanes: 16, second_data_port: true, ..GEN7 };
+pub const GEN75: Chip = Chip {
+    name: "gen75",
+    version: 75,
+    far_jumps: true,
+    upper_accumulator: true,
+    compare_lanes: 32,
+    finds_local_memory: true,
+    three_source_lanes: 16,
+    second_data_port: true,
+    ..GEN7
+};
 
 /// Broadwell.
 pub const GEN8: Chip = Chip {
@@ -85,6 +114,7 @@ pub const GEN8: Chip = Chip {
     math_immediates: true,
     compact_three_source: true,
     gen8_opcodes: true,
+    paired_registers: false,
     address_words: 16,
     flat_lanes: 8,
     scratch_registers: 8,
@@ -96,6 +126,7 @@ pub const GEN9: Chip = Chip {
     name: "gen9",
     version: 90,
     mixed_float: true,
+    even_splits: false,
     flat_lanes: 16,
     float_atomics: true,
     split_send: true,
@@ -105,6 +136,15 @@ pub const GEN9: Chip = Chip {
 
 impl Chip {
     pub const ALL: [&'static Chip; 4] = [&GEN7, &GEN75, &GEN8, &GEN9];
+
+    /// The bytes of a thread's scratch space, from bits 0 to 3 of `r0.3`.
+    pub const fn scratch_size(&self, code: u32) -> u64 {
+        match self.version {
+            70 => 1024 * (code as u64 + 1),
+            75 => 2048 << code,
+            _ => 1024 << code,
+        }
+    }
 
     pub fn named(name: &str) -> Option<&'static Chip> {
         Self::ALL.into_iter().find(|chip| chip.name == name)

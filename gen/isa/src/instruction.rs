@@ -2,7 +2,7 @@
 //!
 //! Everything is in Align1 terms. The hardware has three-source instructions only in Align16, so their sources are
 //! general registers, either scalar or consecutive from a multiple of 16 bytes, and their destination is consecutive
-//! from such a place. With one channel, they may write any dword, but need `no_mask` and no use of flags.
+//! from such a place. With one channel, they may write any other dword too, with `no_mask` and no use of flags.
 
 use strum::{EnumIter, FromRepr};
 
@@ -205,6 +205,28 @@ impl Instruction {
             Form::Send => 1 + usize::from(self.opcode == Opcode::Sends),
         };
         &self.source[..count]
+    }
+
+    /// With the thread switch that the hardware needs after it, if any. [`encode`](crate::encode) adds this itself.
+    pub fn with_required_switch(self, chip: &Chip) -> Self {
+        let controls = |operand: &Operand| matches!(operand.place, Place::Arf(Arf::Control, _));
+        let compares = matches!(self.opcode, Opcode::Cmp | Opcode::Cmpn) && self.destination.is_null();
+        let sets_state = matches!(self.destination.place, Place::Arf(Arf::State, _));
+        if controls(&self.destination) || controls(&self.source[0]) || sets_state || compares && !chip.wide_encoding {
+            Self { thread_control: ThreadControl::Switch, ..self }
+        } else {
+            self
+        }
+    }
+
+    /// Whether the accumulator is read or written without being named.
+    pub fn uses_accumulator_implicitly(&self) -> bool {
+        self.write_accumulator || matches!(self.opcode, Opcode::Mac | Opcode::Mach | Opcode::Addc | Opcode::Subb)
+    }
+
+    /// The bytes of the type that the operation is done in: the widest source's, and at least a word.
+    pub fn execution_size(&self) -> usize {
+        self.sources().iter().map(|source| source.ty.size()).fold(2, usize::max)
     }
 
     /// Whether `condition` changes the flag.

@@ -228,6 +228,15 @@ impl Operand {
         Self { negate: false, absolute: true, ..self }
     }
 
+    /// Bytes from the start of its register, or 0 if that is not known.
+    pub const fn offset(&self) -> usize {
+        match self.place {
+            Place::Grf(start) => start as usize % REGISTER_SIZE,
+            Place::Arf(_, start) => start as usize,
+            Place::Indirect { .. } | Place::Immediate(_) => 0,
+        }
+    }
+
     pub const fn is_null(&self) -> bool {
         matches!(self.place, Place::Arf(Arf::Null, _))
     }
