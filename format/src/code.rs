@@ -30,6 +30,10 @@ pub struct Specialization {
     pub threads: u32,
     /// Known arguments, by ascending index: an integer's zero-extended bits, a sampler's bits or an image's format.
     pub values: Vec<(u32, u64)>,
+    /// On a GPU, the largest power of two, up to 2^16, that the number of whole groups reaches.
+    pub groups_at_least: [u32; 3],
+    /// On a GPU, a bound on a group's local memory, its arguments' included.
+    pub local_bytes: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

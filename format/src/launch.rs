@@ -1,4 +1,4 @@
-//! The launch ABI: what a CPU kernel's entry point is handed.
+//! The launch ABI: what a CPU kernel's entry point is handed, and what GPUs share with that.
 
 /// The alignment of `long16`, the strictest type. Argument blocks, local memory and scratch have it.
 pub const MAX_ALIGNMENT: usize = 128;
@@ -49,6 +49,35 @@ pub struct PrintfBuffer {
     pub drain: unsafe extern "C" fn(buffer: *mut PrintfBuffer, needed: u64),
 }
 
+/// The first word of a GPU's printf buffer, which all work-items share. The records follow it, and both fields
+/// count their 64-bit words. A call that finds no room prints nothing, and returns -1.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct PrintfHeader {
+    /// Where the next record would start.
+    pub cursor: u32,
+    /// The room, until a record does not fit: then where that one would have started.
+    pub limit: u32,
+}
+
+impl PrintfHeader {
+    pub const MAX_WORDS: u32 = 1 << 30;
+
+    /// For an empty buffer of so many bytes, the header's included.
+    pub fn new(bytes: usize) -> Self {
+        Self { cursor: 0, limit: (bytes / size_of::<u64>() - 1).min(Self::MAX_WORDS as usize) as u32 }
+    }
+
+    /// The words that whole records take.
+    pub fn used(self) -> usize {
+        self.cursor.min(self.limit) as usize
+    }
+
+    pub fn has_overflowed(self) -> bool {
+        self.cursor > self.limit
+    }
+}
+
 /// An image argument. Sizes that the image's shape lacks are 1.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -63,6 +92,11 @@ pub struct ImageArg {
     pub depth: u32,
     /// `cl_channel_order << 16 | cl_channel_type`.
     pub format: u32,
+}
+
+impl ImageArg {
+    /// A bit of the format, on a device whose texture units can read only some images.
+    pub const HAS_TEXTURE: u32 = 1 << 31;
 }
 
 /// The bits of a sampler, as OpenCL C's `CLK_` constants have them.

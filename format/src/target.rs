@@ -32,6 +32,29 @@ pub enum Machine {
     Ptx(u32),
 }
 
+impl Machine {
+    /// The sizes that sub-groups can have. The first is that of a kernel which requires none.
+    pub fn sub_group_sizes(&self) -> &'static [u32] {
+        match self {
+            Self::Ptx(_) => &[32],
+            _ => &[16, 8, 32],
+        }
+    }
+
+    /// Whether a group's sub-groups run at the same time, and atomics order nothing by themselves.
+    pub fn is_gpu(&self) -> bool {
+        !matches!(self, Self::X86(_))
+    }
+
+    /// Where the library has a built-in function under one of these prefixes, the first takes the plain one's place.
+    pub fn library_prefixes(&self) -> &'static [&'static str] {
+        match self {
+            Self::X86(_) => &[],
+            Self::Ptx(_) => &["__ptx_", "__gpu_"],
+        }
+    }
+}
+
 /// The x86-64 psABI's micro-architecture levels that get code of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum X86Level {

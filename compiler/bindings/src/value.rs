@@ -62,6 +62,7 @@ impl Value {
         fn is_volatile() -> bool = LLVMGetVolatile;
         fn set_volatile(on: bool) = LLVMSetVolatile;
         fn ordering() -> Ordering = LLVMGetOrdering;
+        fn success_ordering() -> Ordering = LLVMGetCmpXchgSuccessOrdering;
         fn set_ordering(ordering: Ordering) = LLVMSetOrdering;
         fn atomic_op() -> AtomicOp = LLVMGetAtomicRMWBinOp;
         fn int_predicate() -> IntPredicate = LLVMGetICmpPredicate;

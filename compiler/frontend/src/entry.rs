@@ -9,6 +9,7 @@ use cruller_bindings::{Builder, Context, Linkage, Module, Place, Value};
 use cruller_format::code::Specialization;
 use cruller_format::probes::Probes;
 use cruller_format::program::{ArgKind, KernelInfo};
+use cruller_format::target::Target;
 use cruller_ir::Space;
 
 pub const ENTRY: &str = "cruller.entry";
@@ -30,7 +31,7 @@ pub fn extract<'c>(
     bitcode: &'c [u8],
     name: &str,
     specialization: Option<&Specialization>,
-    profile: bool,
+    target: &Target,
 ) -> Result<Extracted<'c>, String> {
     let program = Module::open(context, bitcode)?;
     let is_wanted = program.function(name).is_some_and(is_kernel);
@@ -50,7 +51,7 @@ pub fn extract<'c>(
     module.link(program)?;
 
     let kernel = module.function(name).expect("the kernel was linked");
-    let info = kernel_info::describe(&module, kernel)?;
+    let info = kernel_info::describe(&module, kernel, target)?;
     // The program's own names must not be taken for those that the library uses.
     for symbol in module.functions().filter(|function| !function.is_declaration()) {
         symbol.set_linkage(Linkage::LLVMInternalLinkage);
@@ -60,7 +61,7 @@ pub fn extract<'c>(
         variable.set_linkage(Linkage::LLVMExternalLinkage);
         variable.set_externally_initialized(true);
     }
-    let (probes, lines) = probes::instrument(&module, kernel, profile).unzip();
+    let (probes, lines) = probes::instrument(&module, kernel, target.profile).unzip();
     printf::lower(&module, &strings);
     kernel.set_convention(FUNCTION_CONVENTION);
     kernel.add_attribute(Place::Function, context.attribute("alwaysinline", 0));

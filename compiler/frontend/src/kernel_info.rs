@@ -4,11 +4,11 @@ use crate::space_of;
 use cruller_bindings::{Module, Place, Type, TypeKind, Value};
 use cruller_format::launch::ImageArg;
 use cruller_format::program::{ArgInfo, ArgKind, ImageAccess, ImageShape, KernelInfo};
+use cruller_format::target::Target;
 use cruller_ir::Space;
 
 pub const FLUSH_DENORMALS: &str = "cruller-flush-denormals";
 const KERNEL_CONVENTION: u32 = 76;
-const SUB_GROUP_SIZE: u32 = 16;
 
 pub fn is_kernel(function: Value) -> bool {
     function.convention() == KERNEL_CONVENTION && !function.is_declaration()
@@ -20,7 +20,7 @@ pub fn by_value_type(function: Value, index: u32) -> Option<Type> {
 }
 
 /// All but the sizes of memory, which depend on what the kernel calls.
-pub fn describe(module: &Module, kernel: Value) -> Result<KernelInfo, String> {
+pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<KernelInfo, String> {
     let texts = |name| kernel.metadata(name).map(|list| list.into_iter().map(Value::text).collect::<Vec<_>>());
     let names = texts("kernel_arg_name");
     let [types, base_types, qualifiers, accesses] =
@@ -60,9 +60,10 @@ pub fn describe(module: &Module, kernel: Value) -> Result<KernelInfo, String> {
         });
     }
     let required_sub_group_size = numbers(kernel, "intel_reqd_sub_group_size").map(|size| size[0]);
-    if let Some(size) = required_sub_group_size.filter(|size| ![8, 16, 32].contains(size)) {
+    let sizes = target.machine.sub_group_sizes();
+    if let Some(size) = required_sub_group_size.filter(|size| !sizes.contains(size)) {
         return Err(format!(
-            "the kernel '{}' requires sub-groups of {size}, and the device has 8, 16 and 32",
+            "the kernel '{}' requires sub-groups of {size}, and the device has {sizes:?}",
             kernel.name()
         ));
     }
@@ -77,7 +78,7 @@ pub fn describe(module: &Module, kernel: Value) -> Result<KernelInfo, String> {
             .attribute(Place::Function, "uniform-work-group-size")
             .is_some_and(|it| it.text() == "true"),
         flush_denormals: kernel.attribute(Place::Function, FLUSH_DENORMALS).is_some(),
-        sub_group_size: required_sub_group_size.unwrap_or(SUB_GROUP_SIZE),
+        sub_group_size: required_sub_group_size.unwrap_or(sizes[0]),
         required_sub_group_size: required_sub_group_size.is_some(),
         ..KernelInfo::default()
     })

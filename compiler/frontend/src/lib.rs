@@ -8,6 +8,7 @@ mod choices;
 mod collectives;
 mod data;
 mod entry;
+mod gpu;
 mod import;
 mod kernel_info;
 mod library;
@@ -62,13 +63,16 @@ pub fn import_kernel(
 ) -> Result<Kernel, Error> {
     let context = Context::default();
     let entry::Extracted { module, info, probes, lines } =
-        entry::extract(&context, bitcode, name, specialization, target.profile)?;
+        entry::extract(&context, bitcode, name, specialization, target)?;
     observe("extract", &module);
     slots::branch_over_samplers(&module);
-    library::link_builtins(&module)?;
+    library::link_builtins(&module, target.machine.library_prefixes())?;
     collectives::fix_sub_group_size(&module, info.sub_group_size);
     observe("link_builtins", &module);
     optimize::optimize(&module, target, &info, specialization)?;
+    if target.machine.is_gpu() {
+        gpu::fence_atomics(&module);
+    }
     observe("optimize", &module);
     Ok(Kernel { module: import::import(&module, info.sub_group_size, &lines)?, info, probes })
 }

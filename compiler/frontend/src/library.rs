@@ -19,7 +19,21 @@ pub fn primitive(function: Value) -> Option<String> {
     source_name(function).strip_prefix("__cruller_").filter(|_| function.is_declaration()).map(String::from)
 }
 
-pub fn link_builtins(module: &Module) -> Result<(), String> {
+/// The symbol of a built-in function's version for some devices.
+fn with_prefix(function: Value, prefix: &str) -> Option<String> {
+    let name = source_name(function);
+    let parameters = function.name().strip_prefix(&format!("_Z{}{name}", name.len()))?.to_owned();
+    Some(format!("_Z{}{prefix}{name}{parameters}", prefix.len() + name.len()))
+}
+
+/// The prefixes hold for the program's own calls. Within the library, a name means the plain function.
+pub fn link_builtins(module: &Module, prefixes: &[&str]) -> Result<(), String> {
+    for function in module.functions().filter(|function| function.is_declaration()) {
+        let mut versions = prefixes.iter().filter_map(|prefix| with_prefix(function, prefix));
+        if let Some(name) = versions.find(|name| bitcode_for(name).is_some()) {
+            function.set_name(&name);
+        }
+    }
     let missing = || module.functions().chain(module.globals()).filter(|symbol| symbol.is_declaration());
     while let Some(shard) = missing().find_map(|symbol| bitcode_for(&symbol.name())) {
         module.link(Module::open(module.context, shard)?)?;

@@ -63,7 +63,7 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
     }
     let kernels = module.functions().filter(|&function| is_kernel(function)).map(|kernel| {
         let reached = callees_first([kernel])?;
-        let mut info = kernel_info::describe(module, kernel)?;
+        let mut info = kernel_info::describe(module, kernel, target)?;
         info.local_size = collectives::local_size(data::lay_out_locals(module, &reached).1, &reached);
         info.prints = reached.iter().any(|function| function.name() == printf::PRINTF);
         slots::check(module, &info, &reached, target.slots)?;

@@ -42,6 +42,7 @@ pub fn optimize(
     launch::apply(module, entry, info, known);
     if inline::mark_image_functions(module) {
         module.run_passes(INLINE_ONLY, None);
+        crate::gpu::name_image_slots(module, entry)?;
         fold_images(module);
         module.run_passes(FOLD_CONSTANT_ARGUMENTS, None);
     }

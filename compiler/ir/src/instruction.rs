@@ -63,10 +63,15 @@ pub enum Op {
     Load(Access),
     /// `address, value[, mask]`. With a vector of addresses, a scatter, in which higher lanes win.
     Store(Access),
-    /// `address[, operand[, replacement]]`: a sequentially consistent access that gives the value found.
+    /// `address[, operand[, replacement]]`: an access that gives the value found. It is sequentially consistent on
+    /// the CPU, and relaxed on a GPU, where fences stand round it if the program asks for more.
     Atomic(AtomicOp),
     /// Acquires and releases.
     Fence,
+    /// Likewise, but only as the work-group sees it. Only a GPU's code has it.
+    GroupFence,
+    /// Uses the image unit on the kernel's argument with this index. Only a GPU's code has it.
+    Image(ImageOp, u16),
 
     /// An `i64` that describes the launch or the work-item, in dimension 0, 1 or 2.
     Query(Query, u8),
@@ -96,6 +101,28 @@ pub enum Op {
     Get(Variable),
     /// `value`: writes a variable.
     Set(Variable),
+}
+
+/// Coordinates are `x, y, z`, of which `z` is also the layer of an array, 1-D ones too. Those that the image's shape
+/// lacks are 0. A colour is an `f32x4` or an `i32x4`, as the built-in function has it; halves go as floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageOp {
+    /// `x, y, z`: the colour of a texel, by `i32` coordinates within the image.
+    Fetch,
+    /// `x, y, z`: a colour by a sampler's rules, at `i32` or `f32` coordinates.
+    Sample(Sampler),
+    /// `x, y, z, colour`.
+    Write,
+    /// An `i32`.
+    Query(ImageField),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sampler {
+    /// The kernel's argument with this index.
+    Argument(u16),
+    /// OpenCL C's `CLK_` constants.
+    Bits(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -154,6 +181,11 @@ named! {
         NativeRsqrt,
         /// To about 12 bits.
         NativeRecip,
+        /// These four are a GPU's estimates, for `f32`. Angles are in radians.
+        NativeExp2,
+        NativeLog2,
+        NativeSin,
+        NativeCos,
         Floor,
         Ceil,
         RoundToZero,
@@ -259,6 +291,9 @@ named! {
         ProgramData,
     }
 
+    /// As the launch ABI's `ImageArg` has them.
+    pub enum ImageField { Width, Height, Depth, Format }
+
     pub enum LineCounter { Lanes, ActiveLanes, Gathers, Scatters }
 
     pub enum Collective {
@@ -354,7 +389,7 @@ impl Op {
         match self {
             Load(access) => access.volatile,
             Store(_) | Atomic(_) | Fence | Barrier | SubGroupBarrier | Printf | Clock | Count(_) => true,
-            _ => matches!(self, Call(_) | CallHost | Set(_)),
+            _ => matches!(self, Call(_) | CallHost | Set(_) | GroupFence | Image(ImageOp::Write, _)),
         }
     }
 

@@ -46,9 +46,9 @@ fn plain_op(name: &str) -> Option<Op> {
         .or(name.parse().map(Cast));
     let others =
         [Select, Build, Splat, Extract, Insert, Permute, Offset, Fence, Barrier, SubGroupShuffle, Ballot, Printf];
-    named
-        .ok()
-        .or_else(|| others.into_iter().chain([SubGroupBarrier, Clock, CallHost]).find(|op| op.to_string() == name))
+    named.ok().or_else(|| {
+        others.into_iter().chain([SubGroupBarrier, Clock, CallHost, GroupFence]).find(|op| op.to_string() == name)
+    })
 }
 
 fn detailed_op(name: &str, detail: &str) -> Option<Op> {
@@ -67,6 +67,7 @@ fn detailed_op(name: &str, detail: &str) -> Option<Op> {
         "store" => access().map(Op::Store),
         "atomic" => detail.parse().ok().map(Op::Atomic),
         "count" => detail.parse().map(Counter::Flow).or(detail.parse().map(Counter::Line)).ok().map(Op::Count),
+        "image" => detail.split_once('.').and_then(|(image, op)| Some(Op::Image(image_op(op)?, image.parse().ok()?))),
         "call" => entity("f", detail).map(Op::Call),
         "get" => entity("var", detail).map(Op::Get),
         "set" => entity("var", detail).map(Op::Set),
@@ -75,6 +76,16 @@ fn detailed_op(name: &str, detail: &str) -> Option<Op> {
             Err(_) => Some(Op::Collective(name.parse().ok()?, detail.parse().ok()?)),
         },
     }
+}
+
+fn image_op(name: &str) -> Option<ImageOp> {
+    Some(match (name.strip_prefix("sampler"), name.strip_prefix("bits")) {
+        (Some(index), _) => ImageOp::Sample(Sampler::Argument(index.parse().ok()?)),
+        (_, Some(bits)) => ImageOp::Sample(Sampler::Bits(bits.parse().ok()?)),
+        _ if name == "fetch" => ImageOp::Fetch,
+        _ if name == "write" => ImageOp::Write,
+        _ => ImageOp::Query(name.parse().ok()?),
+    })
 }
 
 fn entity<E: EntityRef>(prefix: &str, text: &str) -> Option<E> {

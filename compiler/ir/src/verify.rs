@@ -154,7 +154,8 @@ impl Verifier<'_> {
                 ty == Type::VOID && accesses(*access, address, value, mask)
             }
             (Op::Atomic(op), &[address, ref rest @ ..]) => is_address(address) && atomic_takes(*op, ty, rest),
-            (Op::Fence | Op::Barrier | Op::SubGroupBarrier, []) => ty == Type::VOID,
+            (Op::Fence | Op::GroupFence | Op::Barrier | Op::SubGroupBarrier, []) => ty == Type::VOID,
+            (Op::Image(op, _), _) => image_takes(*op, ty, operands),
             (Op::Clock, []) => ty == Type::I64,
             (Op::Count(_), &[amount]) => ty == Type::VOID && is_index(amount),
             (Op::CallHost, &[address, ..]) => ty == Type::VOID && is_address(address),
@@ -240,6 +241,17 @@ fn accesses(access: Access, address: Type, data: Type, mask: &[Type]) -> bool {
     let is_address = address.space().is_some() && (address.lanes == 1 || address.lanes == data.lanes);
     let is_mask = mask.is_empty() || mask == [Type::BOOL.with_lanes(data.lanes())];
     access.alignment.is_power_of_two() && is_address && is_mask && fits_memory(data)
+}
+
+fn image_takes(op: ImageOp, result: Type, operands: &[Type]) -> bool {
+    let is_colour = |ty: Type| ty.lanes == 4 && matches!(ty.element(), Type::F32 | Type::I32);
+    match (op, operands) {
+        (ImageOp::Query(_), []) => result == Type::I32,
+        (ImageOp::Write, &[Type::I32, Type::I32, Type::I32, colour]) => result == Type::VOID && is_colour(colour),
+        (ImageOp::Fetch | ImageOp::Sample(_), [Type::I32, Type::I32, Type::I32])
+        | (ImageOp::Sample(_), [Type::F32, Type::F32, Type::F32]) => is_colour(result),
+        _ => false,
+    }
 }
 
 fn atomic_takes(op: AtomicOp, result: Type, operands: &[Type]) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 mod close_loops;
+mod lower_printf;
 mod lower_private;
 mod make_reducible;
 mod narrow_addresses;
@@ -19,6 +20,7 @@ mod split_regions;
 pub mod vectorize;
 
 pub use close_loops::close_loops;
+pub use lower_printf::lower_printf;
 pub use lower_private::{PrivateLayout, lower_private};
 pub use make_reducible::make_reducible;
 pub use narrow_addresses::narrow_addresses;

@@ -115,6 +115,7 @@ impl Kernel {
                 && memories().map(|bytes| bytes.len()).sum::<usize>() > *CACHE_SIZE,
             threads: *THREADS as u32,
             values,
+            ..Specialization::default()
         }
     }
 

@@ -6,7 +6,8 @@
 #define READS __attribute__((pure))
 
 // As ImageArg has it.
-#define ORDER(format) ((format) >> 16)
+#define HAS_TEXTURE(format) ((format) >> 31)
+#define ORDER(format) ((format) >> 16 & 0x7FFF)
 #define TYPE(format) ((format) & 0xFFFF)
 #define ADDRESSING(sampler) ((sampler) & 0xE)
 
@@ -16,6 +17,8 @@
 
 // A colour is four floats or four integers, as the format has it, and travels as their bits.
 READS uint4 cruller_load_texel(const global uchar *texel, uint format, bool is_border);
+// From the channels in memory's order.
+PURE uint4 cruller_order_channels(uint4 channels, uint format);
 void cruller_store_texel(global uchar *texel, uint format, uint4 colour);
 
 READS uint4 cruller_sample_1d(IMAGE_PARAMETERS, uint sampler, float3 at);

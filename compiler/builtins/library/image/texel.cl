@@ -60,9 +60,7 @@ HELPER uint4 from_srgb(uint4 colour) {
     return as_uint4((float4)(from_srgb(c.x), from_srgb(c.y), from_srgb(c.z), c.w));
 }
 
-// The border colour is what a texel of zeros reads as.
-uint4 cruller_load_texel(const global uchar *texel, uint format, bool is_border) {
-    uint4 c = decode(PICK(is_border, (uint4)0, load_words(texel, format)), format);
+__attribute__((always_inline)) uint4 cruller_order_channels(uint4 c, uint format) {
     uint one = PICK((TYPE(format) >= CLK_SIGNED_INT8) & (TYPE(format) <= CLK_UNSIGNED_INT32), 1, as_uint(1.0f));
     if ((ORDER(format) == CLK_sRGBA) | (ORDER(format) == CLK_sBGRA)) c = from_srgb(c);
     switch (ORDER(format)) {
@@ -79,6 +77,11 @@ uint4 cruller_load_texel(const global uchar *texel, uint format, bool is_border)
     case CLK_ABGR: return c.wzyx;
     default: return c;
     }
+}
+
+// The border colour is what a texel of zeros reads as.
+uint4 cruller_load_texel(const global uchar *texel, uint format, bool is_border) {
+    return cruller_order_channels(decode(PICK(is_border, (uint4)0, load_words(texel, format)), format), format);
 }
 
 // The rounded value lies in the low bits. A NaN becomes 0.

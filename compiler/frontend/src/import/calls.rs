@@ -3,6 +3,7 @@
 use super::memory::Filling;
 use super::{Importer, Leaves, import_type, unsupported};
 use crate::collectives;
+use crate::gpu::IMAGE_INSTRUCTION;
 use crate::kernel_info::by_value_type;
 use crate::library::{MAKE_SAMPLER, primitive};
 use crate::optimize::launch::LOW_SUFFIX;
@@ -90,6 +91,13 @@ impl Importer<'_, '_> {
             "rsqrt" => (Op::Unary(UnaryOp::Rsqrt), args),
             "native_rsqrt" => (Op::Unary(UnaryOp::NativeRsqrt), args),
             "native_recip" => (Op::Unary(UnaryOp::NativeRecip), args),
+            "native_exp2" | "native_log2" | "native_sin" | "native_cos" => (name.replace('_', "").parse().ok()?, args),
+            "group_fence" => (Op::GroupFence, args),
+            _ if let Some((op, _types)) =
+                name.strip_prefix(IMAGE_INSTRUCTION).and_then(|rest| rest.split_once(' ')) =>
+            {
+                (op.parse().ok()?, args)
+            }
             "is_local" => (Op::InSpace(Space::Local), args),
             "is_private" => (Op::InSpace(Space::Private), args),
             _ if name == "sampler_bits" || name.starts_with("make_image") => return Some(args[0]),

@@ -141,6 +141,7 @@ fn narrow_truncated_ids(module: &Module) {
 /// other work-items run there.
 fn separate_buffers(module: &Module, entry: Value, info: &KernelInfo, distinct: bool) {
     let synchronizes = module.function(super::BARRIER).is_some()
+        || module.function("__cruller_group_fence").is_some_and(|fence| !fence.calls().is_empty())
         || module.functions().flat_map(Value::instructions).any(|instruction| match instruction.instruction_opcode() {
             Opcode::LLVMFence => true,
             Opcode::LLVMLoad | Opcode::LLVMStore | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => {

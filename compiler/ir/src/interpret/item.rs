@@ -163,7 +163,8 @@ impl<'m> Frame<'m> {
                 stored.map_or(Ok(()), |bits| machine.memory.store(address, size, bits))?;
                 lanes.map(|_| found).collect()
             }
-            Op::Fence | Op::Count(_) => Lanes::new(),
+            Op::Fence | Op::GroupFence | Op::Count(_) => Lanes::new(),
+            Op::Image(..) => return Err("there is no image unit".into()),
             Op::Clock => one(0),
             Op::CallHost => return Err("there is no host to call".into()),
             Op::Query(query, dimension) => {
