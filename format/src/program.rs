@@ -29,6 +29,17 @@ pub struct ProgramData {
     pub global_variable_size: u64,
 }
 
+impl ProgramData {
+    /// Gives a zeroed block, which kernels find at `address`, its first values.
+    pub fn write_to(&self, block: &mut [u8], address: u64) {
+        block[..self.initial.len()].copy_from_slice(&self.initial);
+        for &offset in &self.pointers {
+            let pointer = block[offset as usize..].first_chunk_mut().expect("a pointer lies in the block");
+            *pointer = u64::from_ne_bytes(*pointer).wrapping_add(address).to_ne_bytes();
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KernelInfo {
     pub name: String,

@@ -1,15 +1,13 @@
 //! A kernel's code in memory. Its pages are never writable and executable at once.
 
 use crate::{imports, probes};
-use cruller_format::code::{KernelCode, Specialization};
+use cruller_format::code::KernelCode;
 use cruller_format::launch::Entry;
 use cruller_runtime::os::Mapping;
-use cruller_runtime::trace::record::KernelKey;
+use cruller_runtime::variants::{self, Identity};
 use cruller_runtime::{Result, error, settings};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 use std::sync::Arc;
-
-pub type Identity = (KernelKey, Option<Specialization>);
 
 pub struct Code {
     /// All but the image.
@@ -20,8 +18,14 @@ pub struct Code {
     _pages: Option<Mapping>,
 }
 
-impl Code {
-    pub fn map(mut code: KernelCode, identity: Identity) -> Result<Arc<Self>> {
+impl variants::Code for Code {
+    type Loader = ();
+
+    fn about(&self) -> &KernelCode {
+        &self.about
+    }
+
+    fn load((): &(), mut code: KernelCode, identity: Identity) -> Result<Arc<Self>> {
         let mut image = std::mem::take(&mut code.image);
         for &(offset, import) in &code.cpu().imports {
             image[offset as usize..][..8].copy_from_slice(&imports::address(import).to_ne_bytes());

@@ -94,7 +94,7 @@ pub fn properties() -> Properties {
     let float = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
     let all_roundings = float | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
     Properties {
-        key: crate::DRIVER.0,
+        key: crate::DRIVER.key,
         name: text(brand),
         // The vendors' PCI numbers.
         vendor_id: match &*vendor {

@@ -5,7 +5,6 @@
 
 use crate::code::Code;
 use crate::grid::Grid;
-use crate::history::History;
 use crate::kernel::Kernel;
 use crate::printer::Printer;
 use crate::probes::Counters;
@@ -17,6 +16,7 @@ use cruller_runtime::event::Command;
 use cruller_runtime::os::{FloatMode, THREADS, now};
 use cruller_runtime::parallel::{self, Share};
 use cruller_runtime::trace::record::KernelKey;
+use cruller_runtime::variants::History;
 use cruller_runtime::{Result, printf};
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ const BATCH: u64 = 100_000;
 
 pub struct Launch {
     pub kernel: Arc<Kernel>,
-    pub history: Arc<History>,
+    pub history: Arc<History<Code>>,
     pub request: KernelLaunch,
 }
 
@@ -131,7 +131,7 @@ struct Runner<'a> {
 impl<'a> Runner<'a> {
     fn new(run: &'a Run<'a>) -> Self {
         let kernel = &run.launch.kernel;
-        let (workspace, printer) = (Workspace::take(), Printer::new(&kernel.source.executable.info));
+        let (workspace, printer) = (Workspace::take(), Printer::new(&kernel.variants.source.executable.info));
         let _mode = FloatMode::new(kernel.info().flush_denormals);
         Self { run, workspace, layout: None, counters: None, printer, tiles_done: 0, spent: 0, _mode }
     }
@@ -176,7 +176,7 @@ impl<'a> Runner<'a> {
         // The first batches, with their page faults, say little about the rest.
         let foreseen =
             if self.spent > 10 * BATCH { (self.spent / self.tiles_done).saturating_mul(grid.count()) } else { 0 };
-        launch.history.charge(&launch.kernel.source, nanos, foreseen);
+        launch.history.charge(&launch.kernel.variants.source, nanos, foreseen);
         Ok(nanos)
     }
 }

@@ -2,7 +2,7 @@
 
 mod code;
 mod grid;
-mod history;
+
 mod host;
 mod imports;
 mod kernel;
@@ -19,7 +19,8 @@ use cruller_runtime::{Result, error};
 use opencl_sys::CL_OUT_OF_HOST_MEMORY;
 use std::sync::Arc;
 
-pub const DRIVER: Driver = ("cpu", || Ok(Box::new(Cpu(host::properties()))));
+pub const DRIVER: Driver =
+    Driver { key: "cpu", by_default: true, open: || Ok(vec![Box::new(Cpu(host::properties()))]) };
 
 struct Cpu(Properties);
 
@@ -54,10 +55,6 @@ fn place(data: &ProgramData) -> Result<(Mapping, u64)> {
     let address = start.expose_provenance() as u64;
     // SAFETY: the bytes lie in the mapping, which nobody else has seen.
     let block = unsafe { std::slice::from_raw_parts_mut(start, size) };
-    block[..data.initial.len()].copy_from_slice(&data.initial);
-    for &offset in &data.pointers {
-        let pointer = block[offset as usize..].first_chunk_mut().expect("a pointer lies in the block");
-        *pointer = u64::from_ne_bytes(*pointer).wrapping_add(address).to_ne_bytes();
-    }
+    data.write_to(block, address);
     Ok((mapping, address))
 }

@@ -21,6 +21,10 @@ pub struct Context {
 }
 
 impl Context {
+    pub fn discrete_devices(&self) -> impl Iterator<Item = &'static RootDevice> {
+        self.devices.iter().copied().filter(|device| device.discrete().is_some())
+    }
+
     pub fn check_device(&self, device: &RootDevice) -> Result<()> {
         ensure!(self.devices.contains(&device), CL_INVALID_DEVICE, "the device is not in the context");
         Ok(())

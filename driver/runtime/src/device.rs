@@ -1,6 +1,7 @@
 //! What the runtime asks of a device. A device states its limits as data; the layers above enforce them, so it
 //! may trust what it is handed.
 
+use crate::discrete::Discrete;
 use crate::event::Command;
 use crate::executable::Executable;
 use crate::memory::Memory;
@@ -20,6 +21,21 @@ pub trait Device: Send + Sync {
     /// Gives a built program its program-scope variables, and returns its kernels in order. Their code is
     /// compiled when first needed.
     fn load(&self, executable: &Arc<Executable>) -> Result<Vec<Arc<dyn DeviceKernel>>>;
+
+    /// `None` for a device that works in the host's memory, and whose commands end when they return.
+    fn discrete(&self) -> Option<&dyn Discrete> {
+        None
+    }
+
+    /// The longest side of a group in each dimension.
+    fn max_item_sizes(&self) -> [u64; 3] {
+        [self.properties().max_group_size; 3]
+    }
+
+    /// The hardware's own, if it has one.
+    fn uuid(&self) -> Option<[u8; 16]> {
+        None
+    }
 }
 
 pub trait DeviceKernel: Send + Sync {
@@ -114,24 +130,39 @@ impl PartialEq for RootDevice {
     }
 }
 
-/// A kind of device: its word in `CRULLER_DEVICES`, and how to open it or learn why it is missing.
-pub type Driver = (&'static str, fn() -> Opened<Box<dyn Device>>);
+/// A kind of device.
+pub struct Driver {
+    /// Its word in `CRULLER_DEVICES`.
+    pub key: &'static str,
+    /// Whether it is opened when `CRULLER_DEVICES` names nothing.
+    pub by_default: bool,
+    /// Gives at least one device, or the reason why there is none.
+    pub open: fn() -> Opened<Vec<Box<dyn Device>>>,
+}
+
 pub type Opened<T> = std::result::Result<T, String>;
 
-/// Opens the devices that `CRULLER_DEVICES` names, in its order, or else all. The others follow with the reason.
+/// Opens the kinds that `CRULLER_DEVICES` names, in its order, or else the default ones. The others follow with the
+/// reason.
 pub fn discover(drivers: &[Driver]) -> Vec<(&'static str, Opened<&'static RootDevice>)> {
     let mut keys: Vec<&'static str> = Vec::new();
-    for key in settings::DEVICES.iter().map(String::as_str).chain(drivers.iter().map(|driver| driver.0)) {
+    for key in settings::DEVICES.iter().map(String::as_str).chain(drivers.iter().map(|driver| driver.key)) {
         if !keys.contains(&key) {
             keys.push(key);
         }
     }
     let open = |key: &str| {
-        let (_, open) = drivers.iter().find(|driver| driver.0 == key).ok_or("this build has no such device")?;
-        if !settings::DEVICES.is_empty() && !settings::DEVICES.iter().any(|word| word == key) {
-            return Err("CRULLER_DEVICES leaves it out".into());
+        let driver = drivers.iter().find(|driver| driver.key == key).ok_or("this build has no such device")?;
+        match &settings::DEVICES[..] {
+            [] if !driver.by_default => Err("CRULLER_DEVICES does not name it".into()),
+            words @ [_, ..] if !words.iter().any(|word| word == key) => Err("CRULLER_DEVICES leaves it out".into()),
+            _ => (driver.open)(),
         }
-        Ok(&*Box::leak(Box::new(RootDevice { header: Header::default(), device: open()? })))
     };
-    keys.into_iter().map(|key| (key, open(key))).collect()
+    let publish = |device| &*Box::leak(Box::new(RootDevice { header: Header::default(), device }));
+    let entries = |key| match open(key) {
+        Ok(devices) => devices.into_iter().map(|device| (key, Ok(publish(device)))).collect(),
+        Err(reason) => vec![(key, Err(reason))],
+    };
+    keys.into_iter().flat_map(entries).collect()
 }

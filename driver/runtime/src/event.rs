@@ -8,6 +8,7 @@ use crate::error::catch_panic;
 use crate::object::Header;
 use crate::os::{self, Lock, now};
 use crate::queue::Queue;
+use crate::stream::{Progress, Stream};
 use crate::trace::record::KernelKey;
 use crate::{Result, ensure, scheduler};
 use opencl_sys::*;
@@ -21,6 +22,17 @@ pub trait Command: Send {
     /// Whether it is expected to take less time than handing it to another thread would.
     fn is_brief(&self) -> bool;
     fn run(&mut self) -> Result<()>;
+
+    /// Whether [`Self::submit`] is brief, and leaves the command in flight.
+    fn submits_at_once(&self) -> bool {
+        false
+    }
+
+    /// Takes the place of [`Self::run`] on a discrete device's queue, whose earlier commands may still be in flight.
+    fn submit(&mut self, stream: &Stream) -> Result<Progress> {
+        stream.work.drain()?;
+        self.run().map(|()| Progress::Done)
+    }
 
     /// Its size in work-items or bytes, for the profiler.
     fn amount(&self) -> u64 {
@@ -49,6 +61,8 @@ pub struct Event {
     dependency_failed: AtomicBool,
     has_sleepers: AtomicBool,
     generation: u32,
+    /// Its number in its queue's [`Stream`], once it is in flight.
+    ticket: AtomicU64,
     /// When each status was reached, indexed by it, if the queue profiles.
     times: [AtomicU64; 4],
     state: Lock<State>,
@@ -74,6 +88,7 @@ impl Event {
             dependency_failed: false.into(),
             has_sleepers: false.into(),
             generation: os::generation(),
+            ticket: 0.into(),
             times: Default::default(),
             state: Lock::default(),
         }
@@ -99,6 +114,42 @@ impl Event {
         Arc::new(event)
     }
 
+    /// The event of a command that is about to be in flight.
+    pub(crate) fn running(queue: &Arc<Queue>, kind: cl_command_type) -> Arc<Self> {
+        let mut event = Self::new(queue.context.clone(), Some(queue.clone()), kind, CL_RUNNING);
+        event.times = [if queue.is_profiled() { now() } else { 0 }; 4].map(AtomicU64::new);
+        Arc::new(event)
+    }
+
+    /// The status, after a look at the device.
+    pub fn poll(&self) -> cl_int {
+        self.flight().inspect(|(queue, stream, _)| stream.look(queue));
+        self.status()
+    }
+
+    fn flight(&self) -> Option<(&Queue, &Stream, u64)> {
+        let (ticket, queue) = (self.ticket.load(SeqCst), self.queue.as_deref()?);
+        Some((queue, queue.stream().filter(|_| ticket > 0 && !self.has_ended())?, ticket))
+    }
+
+    pub(crate) fn set_ticket(&self, ticket: u64) {
+        self.ticket.store(ticket, SeqCst);
+    }
+
+    /// Whether the host has nothing more to do for it.
+    pub(crate) fn has_left_host(&self) -> bool {
+        self.has_ended() || self.ticket.load(SeqCst) > 0
+    }
+
+    /// Whether it is in flight on this queue, whose later commands will so follow it anyway.
+    pub(crate) fn flies_on(&self, queue: &Queue) -> bool {
+        self.flight().is_some_and(|(own, ..)| std::ptr::eq(own, queue))
+    }
+
+    fn hurry(&self) {
+        self.flight().inspect(|(_, stream, ticket)| stream.hurry(*ticket));
+    }
+
     pub fn status(&self) -> cl_int {
         self.status.load(SeqCst)
     }
@@ -120,6 +171,7 @@ impl Event {
         let current = self.status();
         if current > status {
             state.callbacks.push((status, Box::new(callback)));
+            self.hurry();
         } else {
             drop(state);
             callback(if current < 0 { current } else { status });
@@ -138,7 +190,10 @@ impl Event {
     pub fn wait(&self) -> Result<()> {
         if !self.has_ended() {
             self.check_process()?;
-            scheduler::get().wait(self, None);
+            if !self.has_left_host() {
+                scheduler::get().wait(self, None);
+            }
+            self.flight().inspect(|(queue, stream, ticket)| stream.wait(queue, *ticket));
         }
         Ok(())
     }
@@ -158,17 +213,21 @@ impl Event {
         }
     }
 
-    /// Has the scheduler's sleepers woken when the event ends. Returns whether it already has.
+    /// Has the scheduler's sleepers woken when the event leaves the host. Returns whether it already has.
     pub(crate) fn ask_for_wake_up(&self) -> bool {
         self.has_sleepers.store(true, SeqCst);
-        self.has_ended()
+        self.has_left_host()
     }
 
     pub(crate) fn depend_on(self: &Arc<Self>, other: &Event) {
         let mut state = other.state.lock();
+        if self.queue.as_ref().is_some_and(|queue| other.flies_on(queue)) {
+            return;
+        }
         if !other.has_ended() {
             self.unmet.fetch_add(1, Relaxed);
             state.dependents.push(self.clone());
+            other.hurry();
         } else if other.status() < 0 {
             self.dependency_failed.store(true, Relaxed);
         }
@@ -189,29 +248,60 @@ impl Event {
         call_back(self.advance(CL_RUNNING).0, CL_RUNNING);
         let (queue, command) = (self.queue.as_ref().expect("a command has a queue"), self.state.lock().command.take());
         // The command is dropped in here, so that whoever sees the event end also sees its memory released.
-        let result = catch_panic(|| queue.run(self.command_type, { command }.as_deref_mut()));
-        let status = result.map_or_else(|error| queue.note_failure(error), |()| CL_COMPLETE);
-        self.end(status, suits)
+        let result = catch_panic(|| match (queue.stream(), command) {
+            (Some(stream), Some(command)) => queue.submit(stream, &self, command),
+            (_, command) => queue.run(self.command_type, { command }.as_deref_mut()).map(|()| Progress::Done),
+        });
+        match result {
+            Ok(Progress::InFlight) => self.take_off(suits),
+            Ok(Progress::Done) => self.end(CL_COMPLETE, suits),
+            Err(error) => self.clone().end(queue.note_submission_failure(error), suits),
+        }
+    }
+
+    /// Releases the dependents on the same queue, and leaves the others to the landing.
+    fn take_off(&self, suits: &dyn Fn(&Event) -> bool) -> Option<Arc<Self>> {
+        let mut state = self.state.lock();
+        let follows = |other: &Arc<Self>| other.queue.as_ref().map(Arc::as_ptr) == self.queue.as_ref().map(Arc::as_ptr);
+        let (followers, others) = std::mem::take(&mut state.dependents).into_iter().partition(follows);
+        state.dependents = others;
+        if !state.dependents.is_empty() || !state.callbacks.is_empty() {
+            self.hurry();
+        }
+        drop(state);
+        self.wake_sleepers();
+        release(followers, Vec::new(), CL_COMPLETE, suits)
+    }
+
+    /// Ends an event that was in flight, which began and ended on the device at these times. Returns what is left to
+    /// do when no lock is held.
+    pub(crate) fn land(self: Arc<Self>, status: cl_int, times: Option<(u64, u64)>) -> impl FnOnce() {
+        self.note_time(CL_COMPLETE);
+        if let Some((start, end)) = times {
+            // The two clocks may disagree a little.
+            let shift = self.times[CL_SUBMITTED as usize].load(Relaxed).saturating_sub(start);
+            self.times[CL_RUNNING as usize].store(start + shift, Relaxed);
+            self.times[CL_COMPLETE as usize].store(end.max(start) + shift, Relaxed);
+        }
+        let (callbacks, dependents) = self.lower(status);
+        move || {
+            release(dependents, callbacks, status, &|_| false);
+            drop(self);
+        }
     }
 
     fn end(self: Arc<Self>, status: cl_int, suits: &dyn Fn(&Event) -> bool) -> Option<Arc<Self>> {
         let (callbacks, dependents) = self.advance(status);
-        let mut next = None;
-        settle(dependents, status, &mut |event| {
-            // A slow callback must not hold up the next command.
-            if next.is_none() && callbacks.is_empty() && suits(&event) {
-                next = Some(event);
-            } else {
-                scheduler::get().submit(event);
-            }
-        });
-        call_back(callbacks, status);
-        next
+        release(dependents, callbacks, status, suits)
     }
 
     /// Lowers the status. Returns the callbacks that are due, and the dependents if this is the end.
     fn advance(&self, status: cl_int) -> (Vec<(cl_int, Callback)>, Events) {
         (status.max(CL_COMPLETE)..self.status()).rev().for_each(|passed| self.note_time(passed));
+        self.lower(status)
+    }
+
+    fn lower(&self, status: cl_int) -> (Vec<(cl_int, Callback)>, Events) {
         let mut state = self.state.lock();
         self.status.store(status, SeqCst);
         let mut callbacks: Vec<_> = state.callbacks.extract_if(.., |(awaited, _)| status <= *awaited).collect();
@@ -221,10 +311,14 @@ impl Event {
         }
         let dependents = std::mem::take(&mut state.dependents);
         drop(state);
+        self.wake_sleepers();
+        (callbacks, dependents)
+    }
+
+    fn wake_sleepers(&self) {
         if self.has_sleepers.load(SeqCst) {
             scheduler::get().wake_waiters();
         }
-        (callbacks, dependents)
     }
 
     fn is_profiled(&self) -> bool {
@@ -246,6 +340,26 @@ impl Drop for Event {
             settle(dependents, CL_INVALID_EVENT, &mut |event| scheduler::get().submit(event));
         }
     }
+}
+
+/// Tells an event's dependents and callbacks of its status. Returns a dependent that is ready and `suits` this thread.
+fn release(
+    dependents: Events,
+    callbacks: Vec<(cl_int, Callback)>,
+    status: cl_int,
+    suits: &dyn Fn(&Event) -> bool,
+) -> Option<Arc<Event>> {
+    let mut next = None;
+    settle(dependents, status, &mut |event| {
+        // A slow callback must not hold up the next command.
+        if next.is_none() && callbacks.is_empty() && suits(&event) {
+            next = Some(event);
+        } else {
+            scheduler::get().submit(event);
+        }
+    });
+    call_back(callbacks, status);
+    next
 }
 
 /// Tells events that one of their dependencies has ended with `status`, and hands those that can now run to

@@ -3,6 +3,7 @@
 use crate::device::{DeviceKernel, KernelLaunch, RootDevice};
 use crate::event::Command;
 use crate::memory::Memory;
+use crate::memory::residency::{Claim, Migration, Use};
 use crate::object::Header;
 use crate::os::Lock;
 use crate::program::{Loaded, Program};
@@ -167,8 +168,9 @@ impl Kernel {
         if let Some(required) = required {
             ensure!(local == required, code, "the local size is {local:?}, but the kernel requires {required:?}");
         }
-        let fits = local.iter().all(|&size| size <= max);
-        ensure!(fits, CL_INVALID_WORK_ITEM_SIZE, "a side of the local size {local:?} exceeds {max}");
+        let sides = device.max_item_sizes();
+        let fits = (0..3).all(|d| local[d] <= sides[d]);
+        ensure!(fits, CL_INVALID_WORK_ITEM_SIZE, "a side of the local size {local:?} exceeds {sides:?}");
         ensure!((1..=max).contains(&local.iter().product()), code, "a group of {local:?} is not 1 to {max} work-items");
         let divides = !info.uniform_groups_only || (0..3).all(|d| global[d].is_multiple_of(local[d]));
         ensure!(divides, code, "the local size {local:?} does not divide the global size {global:?}");
@@ -178,7 +180,7 @@ impl Kernel {
     /// Captures the arguments for a launch. `None` if the range is empty.
     pub fn launch(&self, device: &RootDevice, range: &NdRange) -> Result<Option<Box<dyn Command>>> {
         let (info, kernel) = self.instance(device)?;
-        let (mut memories, mut local_bytes) = (SmallVec::new(), info.local_size);
+        let (mut memories, mut local_bytes) = (SmallVec::<[_; 4]>::new(), info.local_size);
         let args = self.args.lock();
         let mut block = args.block.clone();
         for (index, slot) in args.slots.iter().enumerate() {
@@ -207,10 +209,13 @@ impl Kernel {
             work_dim: range.dimensions.into(),
             program_data: 0,
         };
+        let moves = |(_, memory): &&(usize, Arc<Memory>)| memory.moves() && device.discrete().is_none();
+        let claim = |(index, memory): &(usize, _)| Claim::whole(memory, use_of(info.args[*index].kind, memory));
+        let claims: Vec<_> = memories.iter().filter(moves).map(claim).collect();
         kernel
             .clone()
             .prepare(KernelLaunch { range, args: block, memories, local_bytes })
-            .map(Some)
+            .map(|command| Migration::to_host(claims, Some(command)))
             .map_err(launch_error)
     }
 
@@ -226,6 +231,12 @@ impl Drop for Kernel {
     fn drop(&mut self) {
         self.program.detach_kernel();
     }
+}
+
+/// What a kernel may do with an argument. A pointer's `const` says nothing, as it can be cast away.
+pub fn use_of(kind: ArgKind, memory: &Memory) -> Use {
+    let only_reads = matches!(kind, ArgKind::Constant | ArgKind::Image { access: ImageAccess::Read, .. });
+    if only_reads || memory.flags & CL_MEM_READ_ONLY != 0 { Use::Read } else { Use::Write }
 }
 
 /// Appends `size` bytes to local memory of `total` bytes, and returns their offset.

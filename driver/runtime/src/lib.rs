@@ -6,6 +6,7 @@
 pub mod compiler;
 pub mod context;
 pub mod device;
+pub mod discrete;
 pub mod error;
 pub mod event;
 pub mod executable;
@@ -20,6 +21,8 @@ pub mod queue;
 pub mod sampler;
 mod scheduler;
 pub mod settings;
+pub mod stream;
 pub mod trace;
+pub mod variants;
 
 pub use error::{Error, Result};

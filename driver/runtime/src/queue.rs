@@ -7,6 +7,7 @@ use crate::device::RootDevice;
 use crate::event::{Command, Event};
 use crate::object::Header;
 use crate::os::{Lock, now};
+use crate::stream::{Nothing, Progress, Stream};
 use crate::trace::{self, record::Activity};
 use crate::{Error, Result, ensure, scheduler};
 use opencl_sys::*;
@@ -27,6 +28,8 @@ pub struct Queue {
     /// From 1, in the order of creation.
     number: u32,
     order: Lock<Order>,
+    /// On a discrete device.
+    stream: Option<Stream>,
     /// A command's failure that the application has not been told of.
     failure: Lock<Option<Error>>,
 }
@@ -64,8 +67,13 @@ impl Queue {
         ensure!(properties & !SUPPORTED_PROPERTIES == 0, CL_INVALID_QUEUE_PROPERTIES, "there are no device queues");
         static CREATED: AtomicU32 = AtomicU32::new(0);
         let number = CREATED.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
+        let stream = device.discrete().map(|it| it.new_stream()).transpose()?.map(|work| Stream::new(device, work));
         let (header, order, failure) = Default::default();
-        Ok(Arc::new(Self { header, context, device, properties, property_list, number, order, failure }))
+        Ok(Arc::new(Self { header, context, device, properties, property_list, number, order, stream, failure }))
+    }
+
+    pub(crate) fn stream(&self) -> Option<&Stream> {
+        self.stream.as_ref()
     }
 
     pub fn is_in_order(&self) -> bool {
@@ -90,10 +98,27 @@ impl Queue {
         let mut order = self.order.lock();
         barrier = order.barrier.upgrade();
         others = if waits_for_all { order.others.iter().filter_map(Weak::upgrade).collect() } else { Vec::new() };
-        let implied = || barrier.iter().chain(&others).filter(|event| !event.has_ended());
+        let implied = || barrier.iter().chain(&others).filter(|event| !event.has_left_host());
 
-        let is_free = implied().next().is_none() && how.wait_list.iter().all(|event| event.status() == CL_COMPLETE);
-        if is_free && command.as_ref().is_none_or(|command| command.is_brief()) {
+        let is_met = |event: &Arc<Event>| event.status() == CL_COMPLETE || event.flies_on(self);
+        let is_free = implied().next().is_none() && how.wait_list.iter().all(is_met);
+        if let Some(stream) = &self.stream {
+            let mut given = command.unwrap_or_else(|| Box::new(Nothing));
+            if is_free && given.submits_at_once() && !how.blocking && !trace::is_on() {
+                let event = how.wants_event.then(|| Event::running(self, how.command_type));
+                let start = (how.wants_event && self.is_profiled()).then(|| stream.work.mark(true)).transpose();
+                if let Err(error) = start
+                    .and_then(|start| given.submit(stream).map(|_| start))
+                    .map(|start| stream.add(self, given, event.as_ref(), start))
+                {
+                    drop(order);
+                    stream.look(self);
+                    return self.take_failure().and(Err(error));
+                }
+                return Ok(event);
+            }
+            command = Some(given);
+        } else if is_free && command.as_ref().is_none_or(|command| command.is_brief()) {
             // The lock keeps other threads' commands behind this one.
             let start = if how.wants_event && self.is_profiled() { now() } else { 0 };
             self.run(how.command_type, command.as_deref_mut())?;
@@ -126,10 +151,10 @@ impl Queue {
         match event.launch() {
             Some(ready) if how.blocking => scheduler::get().wait(&event, Some(ready)),
             Some(ready) => scheduler::get().submit(ready),
-            None if how.blocking => event.wait()?,
             None => {}
         }
         if how.blocking {
+            event.wait()?;
             self.take_failure()?;
             ensure!(event.status() == CL_COMPLETE, event.status(), "an event that the command waits for has failed");
         }
@@ -142,7 +167,35 @@ impl Queue {
         let (barrier, others) = (order.barrier.clone(), order.others.clone());
         drop(order);
         [barrier].iter().chain(&others).filter_map(unended).try_for_each(|event| event.wait())?;
+        self.stream.iter().for_each(|stream| stream.wait(self, stream.last_ticket()));
         self.take_failure()
+    }
+
+    /// Hands a ready command to the stream.
+    pub(crate) fn submit(
+        self: &Arc<Self>,
+        stream: &Stream,
+        event: &Arc<Event>,
+        mut command: Box<dyn Command>,
+    ) -> Result<Progress> {
+        let (earlier, start) = (stream.last_ticket(), self.is_profiled().then(|| stream.work.mark(true)).transpose()?);
+        let progress = match trace::begin_command(&*command, Activity::Command(event.command_type), self.number) {
+            // The profiler times a command by the host's clock.
+            Some(_occasion) => command.submit(stream).and_then(|_| stream.work.drain()).map(|()| Progress::Done)?,
+            None => command.submit(stream)?,
+        };
+        if progress == Progress::Done && start.is_none() {
+            stream.land(self, Ok(earlier));
+            return Ok(progress);
+        }
+        stream.add(self, command, Some(event), start);
+        Ok(Progress::InFlight)
+    }
+
+    /// A command may fail for a fault of one that is in flight, and that is the better one to report.
+    pub(crate) fn note_submission_failure(&self, error: Error) -> cl_int {
+        self.stream.iter().for_each(|stream| stream.look(self));
+        self.note_failure(error)
     }
 
     pub(crate) fn run(&self, kind: cl_command_type, command: Option<&mut (dyn Command + 'static)>) -> Result<()> {

@@ -112,7 +112,9 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_NUMERIC_VERSION => uint(OPENCL_VERSION),
         // The form for a device that has passed no conformance process.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => Info::text("v0000-01-01-00"),
-        CL_DEVICE_UUID => uuid(&[about.key, &about.vendor, &about.name]),
+        CL_DEVICE_UUID => {
+            device.uuid().map_or_else(|| uuid(&[about.key, &about.vendor, &about.name]), |own| Info::list(&own))
+        }
         CL_DRIVER_UUID => uuid(&["cruller", RELEASE]),
         CL_DEVICE_LUID => Info::list(&[0u8; CL_LUID_SIZE_KHR]),
         CL_DEVICE_AVAILABLE | CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => Info::flag(true),
@@ -168,7 +170,7 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_MAX_COMPUTE_UNITS => uint(about.compute_units),
         CL_DEVICE_MAX_CLOCK_FREQUENCY => uint((about.clock_megahertz)()),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => uint(3),
-        CL_DEVICE_MAX_WORK_ITEM_SIZES => Info::list(&[about.max_group_size as usize; 3]),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => Info::list(&device.max_item_sizes().map(|side| side as usize)),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => size(about.max_group_size as usize),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => size(about.preferred_group_multiple as usize),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => Info::flag(true),

@@ -55,7 +55,7 @@ pub fn clGetEventInfo(event: Ref<Event>, name: cl_event_info) -> Result<Info> {
         CL_EVENT_COMMAND_QUEUE => Info::handle(event.queue.as_deref()),
         CL_EVENT_CONTEXT => Info::handle(&*event.context),
         CL_EVENT_COMMAND_TYPE => Info::of(event.command_type),
-        CL_EVENT_COMMAND_EXECUTION_STATUS => Info::of(event.status()),
+        CL_EVENT_COMMAND_EXECUTION_STATUS => Info::of(event.poll()),
         CL_EVENT_REFERENCE_COUNT => Info::of(event.references()),
         _ => unknown_query(name)?,
     })

@@ -5,6 +5,7 @@ use super::queue::Order;
 use crate::boundary::{In, Out, Ref};
 use cruller_runtime::event::Command;
 use cruller_runtime::kernel::{Kernel, NdRange};
+use cruller_runtime::memory::residency::{Claim, Migration, Use};
 use cruller_runtime::memory::{Allocation, Memory};
 use cruller_runtime::queue::Queue;
 use cruller_runtime::{Result, bail, ensure};
@@ -115,5 +116,6 @@ pub fn clEnqueueNativeKernel(
         *slot = buffer.address.to_ne_bytes();
         kernel.buffers.push(buffer.share());
     }
-    order.run(&queue, CL_COMMAND_NATIVE_KERNEL, kernel)
+    let claims: Vec<_> = kernel.buffers.iter().map(|buffer| Claim::whole(buffer, Use::Write)).collect();
+    order.enqueue(&queue, CL_COMMAND_NATIVE_KERNEL, Migration::to_host(claims, Some(Box::new(kernel))))
 }

@@ -5,6 +5,7 @@ use super::queue::Order;
 use super::unknown_query;
 use crate::boundary::{In, Info, Ref, UserData};
 use cruller_runtime::context::Context;
+use cruller_runtime::memory::residency::{Claim, Migration, Use};
 use cruller_runtime::memory::transfer::{Copy, Place};
 use cruller_runtime::memory::{Creation, HostPointer, Memory};
 use cruller_runtime::queue::Queue;
@@ -82,7 +83,7 @@ pub fn copy(queue: &Arc<Queue>, kind: cl_command_type, ends: [(&Memory, Place); 
     order.run(queue, kind, Copy::new(from, to)?)
 }
 
-/// The bytes are the host's already, so a map only has to wait its turn.
+/// Unless a discrete device has the bytes, a map only has to wait its turn.
 pub fn map(
     queue: &Arc<Queue>,
     kind: cl_command_type,
@@ -94,8 +95,16 @@ pub fn map(
     let is_valid = flags == CL_MAP_WRITE_INVALIDATE_REGION || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
     ensure!(is_valid, CL_INVALID_VALUE, "the map flags {flags:#x} are not valid");
     memory.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
-    order.enqueue(queue, kind, None)?;
-    memory.add_map(place.address);
+    let purpose = match flags {
+        CL_MAP_READ => Use::Read,
+        CL_MAP_WRITE_INVALIDATE_REGION => Use::Overwrite,
+        _ => Use::Write,
+    };
+    let claim = place.claim(purpose).expect("the place is in the memory object");
+    let bytes = claim.bytes.clone();
+    order.enqueue(queue, kind, Migration::to_host([claim], None))?;
+    // What the host has written wins, even if a kernel has since taken the whole object.
+    memory.add_map(bytes, if purpose != Use::Read && place.is_dense() { Use::Overwrite } else { Use::Read });
     Ok(place.address as _)
 }
 
@@ -106,8 +115,10 @@ pub fn clEnqueueUnmapMemObject(
     order: Order,
 ) -> Result<()> {
     check_owner(&queue, &memory)?;
-    memory.remove_map(mapped.addr())?;
-    order.enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, None).inspect_err(|_| memory.add_map(mapped.addr()))
+    let claim = memory.remove_map(mapped.addr())?;
+    let (bytes, purpose) = (claim.bytes.clone(), claim.purpose);
+    let command = Migration::to_host((purpose != Use::Read).then_some(claim), None);
+    order.enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, command).inspect_err(|_| memory.add_map(bytes, purpose))
 }
 
 pub fn clEnqueueMigrateMemObjects(
@@ -118,12 +129,18 @@ pub fn clEnqueueMigrateMemObjects(
     order: Order,
 ) -> Result<()> {
     ensure!(length > 0, CL_INVALID_VALUE, "the list of memory objects is empty");
+    let purpose = if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 { Use::Read } else { Use::Overwrite };
+    let mut claims = Vec::new();
     for memory in list.handles::<Ref<Memory>>(length, CL_INVALID_VALUE, "the list of memory objects")? {
-        check_owner(&queue, &*memory?)?;
+        let memory = memory?;
+        check_owner(&queue, &memory)?;
+        claims.push(Claim::whole(&memory, purpose));
     }
     let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
     ensure!(unknown == 0, CL_INVALID_VALUE, "unknown migration flags {unknown:#x}");
-    order.enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, None)
+    let to_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;
+    let command = if to_host { Migration::to_host(claims, None) } else { Migration::to_device(claims) };
+    order.enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command)
 }
 
 pub fn clSetMemObjectDestructorCallback(memory: Ref<Memory>, callback: Callback, data: UserData) -> Result<()> {

@@ -23,13 +23,13 @@ fn name(key: &[u8; 32]) -> String {
     blake3::Hash::from(*key).to_string()
 }
 
-pub(super) fn load<T: DeserializeOwned>(key: &[u8; 32]) -> Option<T> {
+pub fn load<T: DeserializeOwned>(key: &[u8; 32]) -> Option<T> {
     let bytes = fs::read(folder(key[0])?.join(name(key))).ok()?;
     let (checksum, body) = bytes.split_first_chunk::<32>()?;
     (blake3::keyed_hash(key, body) == *checksum).then(|| postcard::from_bytes(body).ok())?
 }
 
-pub(super) fn store(key: &[u8; 32], value: &impl Serialize) {
+pub fn store(key: &[u8; 32], value: &impl Serialize) {
     let Some(folder) = folder(key[0]) else { return };
     let write = || -> io::Result<()> {
         let body = postcard::to_stdvec(value).map_err(io::Error::other)?;

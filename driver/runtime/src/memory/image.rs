@@ -194,7 +194,10 @@ impl Memory {
         let has_pitch = desc.image_row_pitch != 0 || (image.has_slices() && desc.image_slice_pitch != 0);
         ensure!(!(host.is_null() && has_pitch), code, "pitches need a host pointer");
         if creation.flags & CL_MEM_USE_HOST_PTR == 0 {
-            image.pitches = image.complete_pitches(image.size, [0; 2])?;
+            let alignments =
+                creation.context.devices.iter().filter_map(|it| Some(it.discrete()?.image_row_alignment()));
+            let row = image.extent(image.size)[0].next_multiple_of(alignments.max().unwrap_or(1));
+            image.pitches = image.complete_pitches(image.size, [row, 0])?;
         }
         let (size, max) = (image.bytes(), creation.max_size());
         ensure!(size <= max, CL_MEM_OBJECT_ALLOCATION_FAILURE, "the image's {size} bytes exceed {max}");

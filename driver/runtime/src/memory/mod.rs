@@ -1,8 +1,9 @@
-//! Buffers and images. Their bytes are in the host's memory, and never move.
+//! Buffers and images. Each has a fixed place in the host's memory, and a copy on each discrete device that uses it.
 
 mod allocation;
 pub mod format;
 pub mod image;
+pub mod residency;
 mod stores;
 pub mod transfer;
 
@@ -10,11 +11,13 @@ pub use allocation::Allocation;
 
 use crate::context::Context;
 use crate::object::{Destructors, Header};
-use crate::os::Lock;
+use crate::os::{self, Lock, Mapping};
 use crate::{Result, ensure, error};
 use cruller_format::launch::MAX_ALIGNMENT;
 use image::Image;
 use opencl_sys::*;
+use residency::{Claim, Residency, Use};
+use std::ops::Range;
 use std::sync::Arc;
 use transfer::{Copy, Place};
 
@@ -51,12 +54,16 @@ pub struct Memory {
     pub address: usize,
     pub size: usize,
     pub image: Option<Image>,
-    /// The addresses that maps have returned, and that are not yet unmapped.
-    maps: Lock<Vec<usize>>,
+    /// What is mapped, by its addresses, and what for.
+    maps: Lock<Vec<(Range<usize>, Use)>>,
+    /// Of an object that owns its bytes, in a context with a discrete device.
+    residency: Option<Box<Lock<Residency>>>,
 }
 
 enum Storage {
     Own(Allocation),
+    /// Addresses for an object that may be too large for the host, and may never come to it.
+    Reserved(Mapping),
     Host(HostPointer),
     /// Part of a buffer or image, from an offset on.
     Parent(Arc<Memory>, usize),
@@ -100,6 +107,11 @@ impl Creation {
         if self.flags & CL_MEM_USE_HOST_PTR != 0 {
             return Ok(Storage::Host(self.host));
         }
+        if self.context.discrete_devices().next().is_some() && size > 1 << 30 && size > os::physical_memory() / 4 {
+            let no_room =
+                |cause| error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "there is no room for {size} bytes: {cause}");
+            return Mapping::unreserved(size).map(Storage::Reserved).map_err(no_room);
+        }
         Allocation::new(size).map(Storage::Own)
     }
 
@@ -124,13 +136,33 @@ impl Creation {
     fn finish(self, storage: Storage, size: usize, image: Option<Image>) -> Arc<Memory> {
         let address = match &storage {
             Storage::Own(allocation) => allocation.address(),
+            Storage::Reserved(mapping) => mapping.start().expose_provenance(),
             Storage::Host(pointer) => pointer.0,
             Storage::Parent(parent, offset) => parent.address + offset,
         };
         let Self { context, flags, property_list, .. } = self;
         let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
+        let residency = match storage {
+            _ if context.discrete_devices().next().is_none() => None,
+            Storage::Parent(..) => None,
+            Storage::Host(_) => Some(Residency::on_host(size)),
+            _ => Some(Residency::default()),
+        };
+        let residency = residency.map(|residency| Box::new(Lock::new(residency)));
         let (header, destructors, maps) = Default::default();
-        Arc::new(Memory { header, destructors, storage, context, flags, property_list, address, size, image, maps })
+        Arc::new(Memory {
+            header,
+            destructors,
+            storage,
+            context,
+            flags,
+            property_list,
+            address,
+            size,
+            image,
+            maps,
+            residency,
+        })
     }
 }
 
@@ -177,14 +209,15 @@ impl Memory {
         self.maps.lock().len()
     }
 
-    pub fn add_map(&self, address: usize) {
-        self.maps.lock().push(address);
+    pub fn add_map(&self, bytes: Range<usize>, purpose: Use) {
+        self.maps.lock().push((bytes, purpose));
     }
 
-    pub fn remove_map(&self, address: usize) -> Result<()> {
+    pub fn remove_map(self: &Arc<Self>, address: usize) -> Result<Claim> {
         let mut maps = self.maps.lock();
-        let index = maps.iter().rposition(|&mapped| mapped == address);
-        maps.swap_remove(index.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a map of this object"))?);
-        Ok(())
+        let index = maps.iter().rposition(|(mapped, _)| mapped.start == address);
+        let index = index.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a map of this object"))?;
+        let (bytes, purpose) = maps.swap_remove(index);
+        Ok(Claim { memory: self.clone(), bytes, purpose })
     }
 }

@@ -1,9 +1,13 @@
 //! Copies and fills. Each is of a box of bytes, whether the ends are buffers, images or the host's memory.
 
+use super::residency::{Claim, Location, Use};
 use super::stores::{self, PERIOD};
 use super::{HostPointer, Memory};
+use crate::device::RootDevice;
+use crate::discrete::{DeviceStream, Direction, Side};
 use crate::event::Command;
 use crate::os::CACHE_SIZE;
+use crate::stream::{Progress, Stream};
 use crate::trace::{self, record::Activity};
 use crate::{Result, bail, ensure, parallel};
 use opencl_sys::{CL_INVALID_MEM_OBJECT, CL_INVALID_VALUE, CL_MEM_COPY_OVERLAP};
@@ -83,7 +87,30 @@ impl Place {
         self.extent.iter().product()
     }
 
-    fn is_dense(&self) -> bool {
+    fn addresses(&self) -> Range<usize> {
+        self.address..self.address + span(self.extent, self.pitches)
+    }
+
+    /// All from the first byte to the last, if the box is in a memory object.
+    pub fn claim(&self, purpose: Use) -> Option<Claim> {
+        Some(Claim { memory: self.owner.clone()?, bytes: self.addresses(), purpose: self.with_gaps(purpose) })
+    }
+
+    /// The bytes between rows must keep their values.
+    fn with_gaps(&self, purpose: Use) -> Use {
+        if purpose == Use::Overwrite && !self.is_dense() { Use::Write } else { purpose }
+    }
+
+    /// The box at a location. The application's own memory stays where it is.
+    fn acquire(&self, location: Location, purpose: Use) -> Result<Side> {
+        let address = match self.owner.as_ref().filter(|owner| owner.moves()) {
+            Some(owner) => owner.acquire(location, self.addresses(), self.with_gaps(purpose))?,
+            None => self.address,
+        };
+        Ok(Side { address, pitches: self.pitches })
+    }
+
+    pub fn is_dense(&self) -> bool {
         span(self.extent, self.pitches) == self.size()
     }
 
@@ -159,7 +186,26 @@ impl Copy {
 
     /// Gives a new memory object its contents, on no queue.
     pub(super) fn first_contents(from: Place, to: Place) -> Result<()> {
-        trace::run(&mut Self::new(from, to)?, Activity::FirstContents, 0)
+        let mut copy = Self::new(from, to)?;
+        // With no other device in the context, the host needs no copy.
+        if let Some(&[device]) = copy.to.owner.as_ref().map(|owner| &owner.context.devices[..])
+            && let Some(discrete) = device.discrete()
+        {
+            let (_occasion, stream) =
+                (trace::begin_command(&copy, Activity::FirstContents, 0), discrete.spare_stream()?);
+            return copy.on_device(device, stream).and_then(|_| stream.drain());
+        }
+        trace::run(&mut copy, Activity::FirstContents, 0)
+    }
+
+    fn on_device(&self, device: &'static RootDevice, stream: &dyn DeviceStream) -> Result<Progress> {
+        let (direction, progress) = match (&self.from.owner, &self.to.owner) {
+            (None, _) => (Direction::ToDevice, Progress::InFlight),
+            (_, None) => (Direction::ToHost, Progress::Done),
+            _ => (Direction::Within, Progress::InFlight),
+        };
+        let from = self.from.acquire(Some(device), Use::Read)?;
+        stream.copy(direction, self.to.extent, from, self.to.acquire(Some(device), Use::Overwrite)?).map(|()| progress)
     }
 }
 
@@ -172,8 +218,25 @@ impl Command for Copy {
         self.to.size() as u64
     }
 
+    fn submits_at_once(&self) -> bool {
+        self.to.owner.is_some() && (self.from.owner.is_some() || self.is_brief())
+    }
+
+    fn submit(&mut self, stream: &Stream) -> Result<Progress> {
+        let is_on_host = self.from.owner.as_ref().is_none_or(|owner| owner.is_on_host(self.from.addresses()));
+        if self.to.size() == 0 {
+            Ok(Progress::InFlight)
+        } else if is_on_host && self.to.owner.is_none() {
+            stream.work.drain().and_then(|()| self.run()).map(|()| Progress::Done)
+        } else {
+            self.on_device(stream.device, &*stream.work)
+        }
+    }
+
     fn run(&mut self) -> Result<()> {
         let Self { from, to } = &*self;
+        from.acquire(None, Use::Read)?;
+        to.acquire(None, Use::Overwrite)?;
         // An application may read a buffer into the very memory that it lent the buffer.
         if from.address == to.address && from.pitches == to.pitches {
             return Ok(());
@@ -210,8 +273,21 @@ impl Command for Fill {
         self.to.size() as u64
     }
 
+    fn submits_at_once(&self) -> bool {
+        true
+    }
+
+    fn submit(&mut self, stream: &Stream) -> Result<Progress> {
+        if self.to.size() > 0 {
+            let to = self.to.acquire(Some(stream.device), Use::Overwrite)?;
+            stream.work.fill(&self.pattern[..PERIOD], self.to.extent, to)?;
+        }
+        Ok(Progress::InFlight)
+    }
+
     fn run(&mut self) -> Result<()> {
         let Self { pattern, to } = &*self;
+        to.acquire(None, Use::Overwrite)?;
         let size = to.size();
         let row = if to.is_dense() { size } else { to.extent[0] };
         for_each_run(size, row, false, |start, length| {

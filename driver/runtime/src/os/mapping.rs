@@ -36,7 +36,16 @@ impl Mapping {
 
     /// For memory of which little may ever be touched.
     pub fn of_small_pages(size: usize) -> io::Result<Self> {
-        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        Self::with_flags(size, 0)
+    }
+
+    /// Likewise, even if the machine could not hold all of it.
+    pub fn unreserved(size: usize) -> io::Result<Self> {
+        Self::with_flags(size, libc::MAP_NORESERVE)
+    }
+
+    fn with_flags(size: usize, flags: libc::c_int) -> io::Result<Self> {
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | flags);
         // SAFETY: the kernel picks an unused address.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), size, access, flags, -1, 0) };
         if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(Self { start: start.cast(), size }) }

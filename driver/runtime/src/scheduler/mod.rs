@@ -114,7 +114,7 @@ impl Scheduler {
         self.announce(state);
     }
 
-    /// Works towards `awaited` until it has ended. `first` is a ready command for this thread to begin with.
+    /// Works towards `awaited` until it has left the host. `first` is a ready command for this thread to begin with.
     pub fn wait(&'static self, awaited: &Event, first: Option<Arc<Event>>) {
         let mut state = self.state.lock();
         state.looking += 1;
@@ -122,12 +122,12 @@ impl Scheduler {
             state = self.perform(state, Work::Command(event), Some(awaited));
         }
         let mut deadline = now() + SPIN;
-        while !awaited.has_ended() {
+        while !awaited.has_left_host() {
             if let Some(work) = state.take(Some(awaited)) {
                 state = self.perform(state, work, Some(awaited));
                 deadline = now() + SPIN;
             } else if state.busy < *THREADS && state.on_offer() == 0 && now() < deadline {
-                state = self.spin(state, deadline, || awaited.has_ended());
+                state = self.spin(state, deadline, || awaited.has_left_host());
             } else {
                 state.looking -= 1;
                 self.recruit(&mut state).iter().for_each(Thread::unpark);
@@ -155,7 +155,8 @@ impl Scheduler {
         self.release(state);
         let mut state = match work {
             Work::Command(event) => {
-                let suits = |next: &Event| awaited.is_none_or(|goal| !goal.has_ended() && goal.lane() == next.lane());
+                let suits =
+                    |next: &Event| awaited.is_none_or(|goal| !goal.has_left_host() && goal.lane() == next.lane());
                 let (outer, mut next) = (LANE.get(), Some(event));
                 while let Some(event) = next {
                     LANE.set(Some(event.lane()));

@@ -103,10 +103,13 @@ impl Drop for Occasion {
     }
 }
 
-/// Runs a command; `activity` is what it counts as, unless it launches a kernel.
+/// `activity` is what the command counts as, unless it launches a kernel.
+pub(crate) fn begin_command(command: &dyn Command, activity: Activity, queue: u32) -> Option<Occasion> {
+    is_on().then(|| begin(&command.kernel().map_or(activity, Activity::Launch), queue, command.amount(), None))?
+}
+
 pub(crate) fn run(command: &mut dyn Command, activity: Activity, queue: u32) -> Result<()> {
-    let begin = || begin(&command.kernel().map_or(activity, Activity::Launch), queue, command.amount(), None);
-    let _occasion = is_on().then(begin);
+    let _occasion = begin_command(command, activity, queue);
     command.run()
 }
 

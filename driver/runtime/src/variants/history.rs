@@ -4,10 +4,10 @@
 //! Compiling is like buying skis: it is done when as much has been spent on renting, that is, when the launches
 //! have taken as long on slower code as the compiler would take.
 
-use crate::code::Code;
+use super::Code;
+use crate::executable::Executable;
+use crate::{Result, os};
 use cruller_format::code::{KernelCode, Specialization};
-use cruller_runtime::executable::Executable;
-use cruller_runtime::{Result, os};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
@@ -21,41 +21,42 @@ const MAX_VARIANTS_FOR_VALUES: u32 = 6;
 const COST_SHIFT: u32 = 16;
 
 /// Where a kernel's variants come from, and how many it has.
-pub struct Source {
+pub struct Source<C: Code> {
+    pub loader: C::Loader,
     pub executable: Arc<Executable>,
     pub index: usize,
-    pub variants: AtomicU32,
+    pub(super) variants: AtomicU32,
 }
 
-impl Source {
+impl<C: Code> Source<C> {
     /// Counts one more variant, if there is room for it.
     pub fn claim_room(&self, has_values: bool) -> bool {
         let most = if has_values { MAX_VARIANTS_FOR_VALUES } else { MAX_VARIANTS };
         self.variants.fetch_update(Relaxed, Relaxed, |count| (count < most).then_some(count + 1)).is_ok()
     }
 
-    pub fn compile(&self, key: &Specialization) -> Result<Arc<Code>> {
+    pub fn compile(&self, key: &Specialization) -> Result<Arc<C>> {
         log::debug!("specialising {} for {key:?}", self.executable.info.kernels[self.index].name);
         self.map(self.executable.variant(self.index, key)?, Some(key))
     }
 
-    pub fn map(&self, code: KernelCode, key: Option<&Specialization>) -> Result<Arc<Code>> {
-        Code::map(code, (self.executable.kernel_key(self.index), key.cloned()))
+    pub fn map(&self, code: KernelCode, key: Option<&Specialization>) -> Result<Arc<C>> {
+        C::load(&self.loader, code, (self.executable.kernel_key(self.index), key.cloned()))
     }
 }
 
 /// What a launch runs while its history has no code of its own.
-pub enum Fallback {
+pub enum Fallback<C> {
     /// General code, or code that is already made for this history.
-    Code(Arc<Code>),
+    Code(Arc<C>),
     /// The history of the same launches with any integer arguments.
-    Wider(Arc<History>),
+    Wider(Arc<History<C>>),
 }
 
-pub struct History {
+pub struct History<C> {
     pub key: Specialization,
-    fallback: Fallback,
-    code: OnceLock<Arc<Code>>,
+    fallback: Fallback<C>,
+    code: OnceLock<Arc<C>>,
     /// The time that all threads together have spent on the fallback.
     rent: AtomicU64,
     has_looked: AtomicBool,
@@ -67,8 +68,8 @@ pub struct History {
     launches: AtomicU32,
 }
 
-impl History {
-    pub fn new(key: Specialization, fallback: Fallback, is_settled: bool) -> Arc<Self> {
+impl<C: Code> History<C> {
+    pub fn new(key: Specialization, fallback: Fallback<C>, is_settled: bool) -> Arc<Self> {
         let (code, rent, has_looked, is_refused, cost, launches) = Default::default();
         Arc::new(Self {
             key,
@@ -88,8 +89,16 @@ impl History {
         self.is_settled.load(Relaxed) && !self.is_refused.load(Relaxed)
     }
 
+    /// Whether more time spent on the fallback could still lead to other code.
+    pub fn is_open(&self) -> bool {
+        match &self.fallback {
+            Fallback::Wider(wider) if self.is_refused.load(Relaxed) => wider.is_open(),
+            _ => !self.is_settled.load(Relaxed),
+        }
+    }
+
     /// The fastest code there is now.
-    pub fn best(&self) -> &Code {
+    pub fn best(&self) -> &C {
         match (self.code.get(), &self.fallback) {
             (Some(code), _) | (None, Fallback::Code(code)) => code,
             (None, Fallback::Wider(wider)) => wider.best(),
@@ -97,7 +106,7 @@ impl History {
     }
 
     /// The code that launches began with.
-    pub fn first_code(&self) -> &Code {
+    pub fn first_code(&self) -> &C {
         match &self.fallback {
             Fallback::Code(code) => code,
             Fallback::Wider(wider) => wider.first_code(),
@@ -126,7 +135,7 @@ impl History {
     }
 
     /// Notes time spent on the fallback, and gets code if that pays. The launch is likely to take `foreseen` in all.
-    pub fn charge(self: &Arc<Self>, source: &Arc<Source>, nanos: u64, foreseen: u64) {
+    pub fn charge(self: &Arc<Self>, source: &Arc<Source<C>>, nanos: u64, foreseen: u64) {
         if self.is_settled.load(Relaxed) {
             if let Fallback::Wider(wider) = &self.fallback
                 && self.is_refused.load(Relaxed)
@@ -150,7 +159,7 @@ impl History {
         {
             return self.adopt(source.map(code, Some(&self.key)));
         }
-        if rent / 1000 >= self.first_code().about.compile_micros && claim() {
+        if rent / 1000 >= self.first_code().about().compile_micros && claim() {
             let (history, source) = (self.clone(), source.clone());
             // Without a thread, launches stay on the fallback.
             let _ = os::spawn_thread("cruller variant", move || history.adopt(source.compile(&history.key)));
@@ -160,7 +169,7 @@ impl History {
         }
     }
 
-    fn adopt(&self, code: Result<Arc<Code>>) {
+    fn adopt(&self, code: Result<Arc<C>>) {
         match code {
             Ok(code) => _ = self.code.set(code),
             Err(error) => log::info!("a kernel stays on its general code: {error}"),
