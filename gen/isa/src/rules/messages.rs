@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Result;
+use super::{Result, overlap};
 use crate::message::{Access, Sample, Space};
 use crate::{Chip, Instruction, Message, Operand, Place, REGISTER_SIZE, REGISTERS};
 
@@ -17,10 +17,6 @@ fn registers(operand: &Operand, length: u8) -> std::result::Result<Range<usize>,
         }
         _ => Err("payloads and responses are whole general registers"),
     }
-}
-
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
 }
 
 pub fn check(chip: &Chip, it: &Instruction) -> Result {

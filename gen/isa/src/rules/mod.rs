@@ -13,9 +13,15 @@ mod messages;
 mod regions;
 mod types;
 
+use std::ops::Range;
+
 use crate::{Arf, Chip, Combine, Condition, Form, Instruction, Math, Opcode, Operand, Place};
 
 type Result = std::result::Result<(), &'static str>;
+
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
 
 /// The first rule that `instruction` breaks.
 pub fn validate(chip: &Chip, instruction: &Instruction) -> Result {

@@ -1,6 +1,8 @@
 //! Which bytes of the registers an instruction may read and write together.
 
-use super::Result;
+use std::ops::Range;
+
+use super::{Result, overlap};
 use crate::{Arf, Chip, Form, Instruction, Math, Opcode, Operand, Place, REGISTER_SIZE, REGISTERS, Region, Type};
 
 /// Where a channel's element starts, from the start of the operand's first register.
@@ -29,6 +31,7 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
         source_region(source, channels)?;
         extent(chip, source, channels)?;
     }
+    require!(!clobbers_itself(it), "its first half overwrites what its second half reads");
     if it.opcode.form() == Form::Ternary || it.math.is_some_and(Math::is_macro) {
         return align16(chip, it);
     }
@@ -55,6 +58,24 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
         splits(chip, it)?;
     }
     Ok(())
+}
+
+/// An instruction that writes two registers runs as two halves, one after the other.
+fn clobbers_itself(it: &Instruction) -> bool {
+    let (destination, channels) = (&it.destination, usize::from(it.channels));
+    let bytes = |operand: &Operand, channel: usize| match operand.place {
+        Place::Grf(first) => {
+            let first = usize::from(first) - operand.offset() + start(operand, channel);
+            first..first + operand.ty.size()
+        }
+        _ => 0..0,
+    };
+    let first_register = bytes(destination, 0).start..bytes(destination, (channels - 1) / 2).end;
+    let clobbered = |read: Range<usize>| {
+        overlap(&read, &first_register) && (0..channels / 2).any(|channel| overlap(&read, &bytes(destination, channel)))
+    };
+    end(destination, it.channels) > REGISTER_SIZE
+        && it.sources().iter().any(|source| (channels / 2..channels).any(|channel| clobbered(bytes(source, channel))))
 }
 
 fn source_region(source: &Operand, channels: u8) -> Result {
