@@ -31,7 +31,7 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
         source_region(source, channels)?;
         extent(chip, source, channels)?;
     }
-    require!(!clobbers_itself(it), "its first half overwrites what its second half reads");
+    require!(!chip.paired_registers || !clobbers_itself(it), "its first half overwrites what its second half reads");
     if it.opcode.form() == Form::Ternary || it.math.is_some_and(Math::is_macro) {
         return align16(chip, it);
     }
