@@ -1,6 +1,7 @@
 //! A kernel's native code, and the launches that a variant of it is made for.
 
 pub mod cpu;
+pub mod intel;
 pub mod ptx;
 
 use crate::probes::Probes;
@@ -57,6 +58,7 @@ pub struct KernelCode {
 pub enum Details {
     Cpu(cpu::CpuCode),
     Ptx(ptx::PtxCode),
+    Gen(intel::GenCode),
 }
 
 impl Default for Details {

@@ -1,5 +1,6 @@
 //! What the compiler must know of a device.
 
+use crate::code::intel::Generation;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,6 +31,7 @@ pub enum Machine {
     X86(X86Level),
     /// An NVIDIA GPU, by its compute capability: 90 for 9.0.
     Ptx(u32),
+    Gen(Generation),
 }
 
 impl Machine {
@@ -37,8 +39,14 @@ impl Machine {
     pub fn sub_group_sizes(&self) -> &'static [u32] {
         match self {
             Self::Ptx(_) => &[32],
+            Self::Gen(_) => &[16, 8],
             _ => &[16, 8, 32],
         }
+    }
+
+    /// The size of a pointer in memory, and of `size_t`.
+    pub fn pointer_bytes(&self) -> u32 {
+        if let Self::Gen(generation) = self { generation.pointer_bytes() } else { 8 }
     }
 
     /// Whether a group's sub-groups run at the same time, and atomics order nothing by themselves.
@@ -51,6 +59,7 @@ impl Machine {
         match self {
             Self::X86(_) => &[],
             Self::Ptx(_) => &["__ptx_", "__gpu_"],
+            Self::Gen(_) => &["__unit_", "__gpu_"],
         }
     }
 }

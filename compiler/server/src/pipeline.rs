@@ -71,6 +71,7 @@ fn kernel<'target>(
     let request = Generation { target, known, wants_text: emit == Emit::Assembly, observer };
     let output = match target.machine {
         Machine::X86(level) => cpu::generate(kernel, level, request)?,
+        Machine::Gen(_) => return Err(String::from("this compiler has no back end for Gen").into()),
         Machine::Ptx(_) => return Err(String::from("this compiler has no back end for NVIDIA's GPUs").into()),
     };
     observer.stage("generate", &"");
