@@ -20,9 +20,9 @@ pub struct Chip {
     pub denormals: bool,
     /// `mul` takes all 32 bits of both sources. Otherwise it takes the low 16 of the second.
     pub full_multiply: bool,
-    /// On a logic instruction, a source's `negate` is a bitwise not. Otherwise it is arithmetic.
+    /// On a logic instruction, a source's `negate` is a bitwise not. Otherwise it is refused.
     pub logic_not_modifier: bool,
-    /// `math` takes an immediate as its second source.
+    /// `math` takes modifiers, and an immediate as its second source.
     pub math_immediates: bool,
     /// The most channels of a three-source instruction on 32-bit values.
     pub three_source_lanes: u8,

@@ -82,7 +82,7 @@ fn line(chip: &Chip, it: &Instruction, label: &dyn Fn(u32) -> u32, compacted: bo
         _ = write!(name, " ({}){flag}", if it.math.is_some() { "eo" } else { condition_name(condition) });
     }
     let mut text = format!("{guard:9} {name:23}");
-    for word in operands(chip, it).into_iter().chain(targets(chip, it).map(|target| format!("L{}", label(target)))) {
+    for word in operands(it).into_iter().chain(targets(chip, it).map(|target| format!("L{}", label(target)))) {
         _ = write!(text, " {word:18}");
     }
     let options = [
@@ -117,7 +117,7 @@ fn condition_name(condition: Condition) -> &'static str {
     }
 }
 
-fn operands(chip: &Chip, it: &Instruction) -> Vec<String> {
+fn operands(it: &Instruction) -> Vec<String> {
     let (form, destination) = (it.opcode.form(), &it.destination);
     if let Some(send) = it.send {
         let extended = send.unit as u32 | u32::from(send.end_of_thread) << 5 | u32::from(send.second_length) << 6;
@@ -151,7 +151,7 @@ fn operands(chip: &Chip, it: &Instruction) -> Vec<String> {
         };
         let sign = if !source.negate {
             ""
-        } else if it.opcode.is_logic() && chip.logic_not_modifier {
+        } else if it.opcode.is_logic() {
             "~"
         } else {
             "-"

@@ -117,7 +117,7 @@ pub enum Message {
     Scattered { access: Access, space: Space, lanes: u8, size: u8, count: u8 },
     /// `size` is 4, or 8 in flat space, where there are always 8 lanes.
     Atomic { operation: Atomic, space: Space, lanes: u8, size: u8, returns: bool },
-    /// 16, 32, 64 or 128 bytes (or 256, in flat space) for the whole thread. The address is dword 2 of the header, or
+    /// 16, 32, 64 or 128 bytes for the whole thread. The address is dword 2 of the header, or
     /// qword 0 in flat space. If `aligned` it is a multiple of 16, and in a surface counts in those units. Only reads
     /// may be unaligned, to a multiple of 4.
     Block { access: Access, space: Space, size: u16, aligned: bool },
@@ -220,7 +220,6 @@ impl Message {
             Self::Block { access, space, size, aligned } => {
                 let code = if size == 16 { 0 } else { size.ilog2() - 3 };
                 match space {
-                    Space::Flat if size == 256 => port(Port::Block, access, space, 4 | 3 << 3),
                     Space::Flat => port(Port::Block, access, space, code | u32::from(!aligned) << 3),
                     _ => port(if aligned { Port::Block } else { Port::UnalignedBlock }, access, space, code),
                 }
@@ -302,7 +301,6 @@ impl Message {
                 let size = match (subtype, code) {
                     (0 | 1, 0) => 16,
                     (0 | 1, 2..=4) => 8 << code,
-                    (3, 1..=4) => 16 << code,
                     _ => return None,
                 };
                 Self::Block { access, space, size, aligned: port == Port::Block && subtype != 1 }

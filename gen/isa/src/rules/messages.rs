@@ -70,6 +70,7 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
             require!(!operation.is_float() || chip.float_atomics && size == 4, "this generation has no such atomic");
         }
         Message::Block { access, space, aligned, .. } => {
+            require!(space != Space::Flat || chip.flat_lanes > 0, "this generation has no 64-bit addresses");
             require!(aligned || access != Access::Write, "a block write is aligned");
             require!(
                 space != Space::LOCAL || chip.wide_encoding && access != Access::ReadConstant,

@@ -76,7 +76,11 @@ fn control(chip: &Chip, it: &Instruction) -> Result {
         );
     }
     match it.opcode {
-        Opcode::Cmp | Opcode::Cmpn | Opcode::Csel => require!(it.condition.is_some(), "it needs a condition"),
+        Opcode::Cmp | Opcode::Cmpn => require!(it.condition.is_some(), "it needs a condition"),
+        Opcode::Csel => {
+            require!(it.condition.is_some() && it.predicate.is_none(), "csel takes a condition, and no predicate")
+        }
+        Opcode::Frc => require!(!it.saturate, "frc does not saturate"),
         Opcode::Sel => {
             require!(it.predicate.is_some() != it.condition.is_some(), "sel takes a predicate or a condition")
         }
@@ -134,10 +138,13 @@ fn places(chip: &Chip, it: &Instruction) -> Result {
         let second =
             sources.get(1).is_none_or(|second| is_direct(second) || second.is_immediate() && chip.math_immediates);
         require!(is_direct(destination) && is_direct(&sources[0]) && second, "math takes general registers");
+        require!(!function.is_macro() || sources.iter().all(is_direct), "a macro step takes no immediate");
+        let plain = sources.iter().all(|source| !source.negate && !source.absolute);
+        require!(plain || chip.math_immediates, "math takes no modifiers on this generation");
         require!(!it.write_accumulator, "math cannot write the accumulator");
     }
     if matches!(it.opcode, Opcode::Cmp | Opcode::Cmpn) {
-        require!(!destination.is_accumulator(), "cmp cannot write the accumulator");
+        require!(!destination.is_accumulator() && !it.saturate, "cmp neither writes the accumulator nor saturates");
         require!(
             destination.is_null() || it.channels <= chip.compare_lanes,
             "a cmp this wide must have a null destination"

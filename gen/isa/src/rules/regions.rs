@@ -18,7 +18,10 @@ fn end(operand: &Operand, channels: u8) -> usize {
 pub fn check(chip: &Chip, it: &Instruction) -> Result {
     let (destination, channels) = (&it.destination, it.channels);
     let Region { vertical, width, horizontal } = destination.region;
-    require!(horizontal != 0 && (vertical, width) == (horizontal, 1), "a destination has one stride, which is not 0");
+    require!(
+        matches!(horizontal, 1 | 2 | 4) && (vertical, width) == (horizontal, 1),
+        "a destination has one stride: 1, 2 or 4"
+    );
     if destination.is_null() {
         require!(
             usize::from(channels) * it.execution_size() <= 2 * REGISTER_SIZE,
@@ -84,11 +87,13 @@ fn source_region(source: &Operand, channels: u8) -> Result {
         width.is_power_of_two() && width <= channels.min(16),
         "a width is a power of two, up to 16 and the execution size"
     );
+    require!(matches!(horizontal, 0 | 1 | 2 | 4), "a horizontal stride is 0, 1, 2 or 4");
     require!(width > 1 || horizontal == 0, "with a width of 1, the horizontal stride is 0");
     if vertical == Region::ADDRESS_PER_ROW {
         require!(matches!(source.place, Place::Indirect { .. }), "only an indirect source has an address for each row");
         return Ok(());
     }
+    require!(vertical <= 32 && vertical.count_ones() <= 1, "a vertical stride is 0, or a power of two up to 32");
     require!(channels > 1 || vertical == 0, "with one channel, both strides are 0");
     require!(vertical != 0 || horizontal != 0 || width == 1, "with both strides 0, the width is 1");
     let one_row = width == channels && horizontal != 0;

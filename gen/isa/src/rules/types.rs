@@ -44,6 +44,7 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
     match it.opcode {
         Opcode::Not | Opcode::And | Opcode::Or | Opcode::Xor => {
             require!(every(&integer), "logic takes integers");
+            require!(chip.logic_not_modifier || plain, "logic takes no modifiers on this generation");
             require!(
                 !it.saturate && sources.iter().all(|source| !source.absolute),
                 "logic takes neither (sat) nor (abs)"
@@ -67,7 +68,10 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
                 "a product of dwords has no (sat) or condition"
             );
         }
-        Opcode::Mach => require!(every(&dword) && !it.saturate, "mach takes dwords"),
+        Opcode::Mach => require!(
+            every(&dword) && !it.saturate && it.condition.is_none(),
+            "mach takes dwords, and no (sat) or condition"
+        ),
         Opcode::Addc | Opcode::Subb => {
             require!(every(&|ty| ty == Type::Ud) && plain, "addc and subb take ud, with no modifiers");
             require!(it.write_accumulator, "addc and subb must write the accumulator");
@@ -115,7 +119,7 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
     }
     if it.opcode.form() == Form::Ternary {
         let mixed = every(&|ty| matches!(ty, Type::F | Type::Hf));
-        require!(mixed || every_source(&|ty| ty == sources[0].ty), "three sources share one type");
+        require!(mixed || every(&|ty| ty == destination), "three sources share their destination's type");
     }
     Ok(())
 }

@@ -113,7 +113,7 @@ impl Alu {
             write_accumulator: it.write_accumulator,
             fills_accumulator,
             unsigned,
-            inverts: it.opcode.is_logic() && chip.logic_not_modifier,
+            inverts: it.opcode.is_logic(),
             short_multiply: !chip.full_multiply && it.source[1].ty.size() == 4,
             destination: Lanes::new(&destination, channels),
             source: it.source.map(|source| Lanes::new(&source, channels)),
