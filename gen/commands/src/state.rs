@@ -70,6 +70,7 @@ layouts! {
         clamp_level_first: bool = flag("LOD PreClamp Enable", 0, 28).before(80),
         level_clamping: u32 = at("LOD PreClamp Mode", 0, 27, 28).since(80),
         cube_override: bool = flag("Cube Surface Control Mode", 1, 0),
+        depth_comparison: u32 = at("Shadow Function", 1, 1, 3),
         max_level: u32 = at("Max LOD", 1, 8, 19),
         /// In the dynamic heap.
         border: u32 = address("Border Color Pointer", 2, 5, 31).then(80, 2, 6, 23),

@@ -7,8 +7,13 @@ mod counts;
 mod eu;
 mod fault;
 mod memory;
+mod streamer;
+mod texels;
+mod walker;
 
 pub use counts::Counts;
 pub use eu::{Core, Dispatch, Program, Surfaces};
 pub use fault::Fault;
 pub use memory::Memory;
+pub use streamer::Streamer;
+pub use walker::Cores;

@@ -40,7 +40,9 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
 
     let message = Message::decode(chip, &send).ok_or("its descriptor names no message that is supported")?;
     let (sent, returned) = message.data_lengths();
-    require!(send.header || !message.needs_header(), "this message needs a header");
+    // A typed message's header holds only a mask, which Gen9 can do without.
+    let is_optional = chip.split_send && matches!(message, Message::Typed { .. });
+    require!(send.header || is_optional || !message.needs_header(), "this message needs a header");
     require!(
         send.length + send.second_length == u8::from(send.header) + message.address_length() + sent,
         "its payload's length does not suit the message"
