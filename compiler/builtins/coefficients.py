@@ -146,7 +146,6 @@ def polynomials(form: Format) -> Iterator[str]:
 
     # A large argument's multiple of pi is chosen with a rounded 1 / pi, so the remainder can overshoot.
     overshoot = form.pick(0.022, 1e-6)
-    yield odd("WIDE_SIN", (4, 8), mp.pi / 2 + overshoot, mp.sin)
     yield odd("SIN", (3, 6), mp.pi / 4 + overshoot, mp.sin)
     yield even("COS", (3, 6), mp.pi / 4 + overshoot, mp.cos)
     yield even("X_COT", (4, 9), mp.pi / 4 + overshoot, lambda x: x * mp.cot(x))

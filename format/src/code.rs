@@ -27,6 +27,8 @@ pub struct Specialization {
     pub distinct_buffers: bool,
     /// The launch has so many work-items, and so much memory, that what it writes will not stay in the caches.
     pub exceeds_caches: bool,
+    /// The code is wanted soon: what takes long to compile and gains little is left out.
+    pub hurried: bool,
     /// How many threads share the launch.
     pub threads: u32,
     /// Known arguments, by ascending index: an integer's zero-extended bits, a sampler's bits or an image's format.
@@ -46,6 +48,8 @@ pub struct KernelCode {
     pub lanes: u32,
     /// The integer arguments whose values would make specialised code faster.
     pub worth_fixing: Vec<u32>,
+    /// The code is likely to be faster if it is not [`Specialization::hurried`].
+    pub held_back: bool,
     /// What compiling this took, from which the driver judges whether another variant would pay.
     pub compile_micros: u64,
     /// Present under [`crate::target::Target::profile`], if the program was compiled from source under it too.

@@ -114,3 +114,37 @@ fn transpositions_of_any_size_are_right() {
         }
     });
 }
+
+/// Indices stay in a window of registers, leave it for a few lanes, or are spread over the whole table.
+#[test]
+fn lookups_in_tables_and_along_lines_find_their_entries() {
+    under_debug(&["general", "specialize", "specialize,thorough", "specialize,isa=avx2"], || {
+        let (device, mut random) = (Device::open(), fastrand::Rng::with_seed(9));
+        let table: Vec<_> = (0..6000).map(|_| random.u8(..)).collect();
+        let keys: Vec<_> = (0..999).map(|at| random.u32(..if at % 100 < 90 { 14 } else { 700 })).collect();
+        let (entries, input) = (device.buffer(&table), device.buffer(&keys));
+        type Index = (&'static str, fn(usize, u32) -> usize);
+        let indices: [Index; 4] = [
+            ("keys[i]", |_, key| key as usize),
+            ("keys[i] * 37 & 255", |_, key| key as usize * 37 % 256),
+            ("(int)(i * 0.625f)", |i, _| i * 5 / 8),
+            ("700 - i / 3", |i, _| 700 - i / 3),
+        ];
+        for (ty, size) in [("uchar", 1), ("ushort", 2), ("Triple", 3), ("uint", 4), ("ushort4", 8), ("ulong", 8)] {
+            for (index, expected) in indices {
+                let source = format!(
+                    "typedef struct {{ uchar r, g, b; }} Triple;
+                    kernel void k(constant {ty} *table, global const uint *keys, global {ty} *out) {{
+                        int i = get_global_id(0);
+                        out[i] = table[{index}];
+                    }}"
+                );
+                let out = device.buffer(&vec![0u8; size * keys.len()]);
+                device.run(&device.build(&source, "").kernel("k"), &[&entries, &input, &out], &[keys.len()], None);
+                let entry = |(i, &key)| &table[size * expected(i, key)..][..size];
+                let wanted: Vec<_> = keys.iter().enumerate().flat_map(entry).copied().collect();
+                assert!(device.read(&out) == wanted, "{ty} at {index}");
+            }
+        }
+    });
+}

@@ -20,6 +20,9 @@ PURE float __cruller_rsqrt(float x);
 // About 12 bits.
 PURE float __cruller_native_rsqrt(float x);
 PURE float __cruller_native_recip(float x);
+// x 2^n, for a whole n, on a device that has an instruction for it. Any other device gives `otherwise`.
+PURE __attribute__((overloadable)) float __cruller_scale(float x, float n, float otherwise);
+PURE __attribute__((overloadable)) double __cruller_scale(double x, double n, double otherwise);
 
 PURE bool __cruller_is_local(const generic void *pointer);
 PURE bool __cruller_is_private(const generic void *pointer);

@@ -8,8 +8,8 @@ use cruller_format::target::X86Level;
 use cruller_ir::*;
 use cruller_passes::analysis::liveness::live_in;
 use cruller_passes::analysis::{Flow, Shape};
-use cruller_passes::vectorize::{Butterfly, Plan, Tile, is_transposed};
-use std::collections::{HashSet, VecDeque};
+use cruller_passes::vectorize::{Butterfly, Plan, Tile, Window, fits_a_word, is_transposed};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 /// What is known beyond the function at hand.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Estimates {
 }
 
 /// How many cycles of work the core looks ahead, to overlap one chain with the next.
-const WINDOW: f32 = 45.0;
+const WINDOW: f32 = 28.0;
 /// Register pressure is not worth working out for more instructions than this.
 const PRESSURE_LIMIT: usize = 5_000;
 
@@ -43,38 +43,71 @@ pub fn of_callees(module: &Module, setting: Setting, width: u32) -> Estimates {
     for (id, function) in module.functions.iter().skip(1).rev() {
         let flow = Flow::new(function);
         let plan = Plan::new(function, &flow, Tile::single(width), &callee_params(function), None, false);
-        estimates.callees[id] = of_plan(&plan, setting, &estimates) * width as f32;
+        estimates.callees[id] = of_plan(&plan, setting, &estimates).cycles * width as f32;
     }
     estimates
 }
 
-/// For one work-item.
-pub fn of_plan(plan: &Plan, setting: Setting, estimates: &Estimates) -> f32 {
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    /// For one work-item.
+    pub cycles: f32,
+    /// Of any plan that was considered.
+    pub fewest_cycles: f32,
+    /// The cycles that each instruction of the code would take to issue once. Compiling takes about as much longer.
+    pub size: f32,
+}
+
+pub fn of_plan(plan: &Plan, setting: Setting, estimates: &Estimates) -> Cost {
     let (function, flow) = (plan.function, plan.flow);
-    let model = Model { plan, function, setting, callees: &estimates.callees, shares: block_shares(function, flow) };
+    let (shares, issues) = (block_shares(function, flow), SecondaryMap::new());
+    let mut model = Model { plan, function, setting, callees: &estimates.callees, shares, issues };
+    let (mut size, mut own_blocks) = (0.0, SecondaryMap::<Block, Vec<Block>>::new());
+    for &block in &flow.cfg.order {
+        own_blocks[flow.loops.innermost(block).unwrap_or(Function::ENTRY)].push(block);
+        for &value in &function[block].body {
+            model.issues[value] = model.issue(value);
+            size += model.size(value);
+        }
+    }
     let live = (function.values.len() < PRESSURE_LIMIT).then(|| live_in(function, &flow.cfg));
     // The issue cycles of each loop's own blocks; the entry stands for what is in no loop.
     let mut issue = SecondaryMap::<Block, f32>::new();
+    // Each way out of a loop is one more comparison that its mask waits for.
+    let mut mask_chain = SecondaryMap::<Block, f32>::new();
     let mut utilisation = SecondaryMap::<Block, f32>::with_default(1.0);
     for &block in &flow.cfg.order {
-        let work: f32 = function[block].body.iter().map(|&value| model.issue(value)).sum();
+        let work: f32 = function[block].body.iter().map(|&value| model.issues[value]).sum();
         let spills = live.as_ref().map_or(0.0, |live| model.spills(block, live, work));
         let own = flow.loops.innermost(block);
         issue[own.unwrap_or(Function::ENTRY)] += model.shares[block] * (work + spills + model.exit(block));
         // Lanes that have left a loop idle until the last one does.
         let leaves = function[block].exit.edges().iter().any(|edge| !flow.loops.stays_inside(block, edge.to));
         if let Some(header) = own.filter(|_| leaves && plan.shapes.is_divergent(block)) {
-            utilisation[header] = 1.0 / (1.0 + 0.08 * (plan.tile.lanes() * plan.tile.rows).ilog2() as f32);
+            mask_chain[header] += 5.0;
+            // A bound from memory is the length of a list, and those differ the most.
+            let is_from_memory = |&bound: &Value| {
+                let is_loaded =
+                    |&value: &Value| matches!(function[value].op, Op::Load(_)) && !plan.shapes[value].is_scalar();
+                let is_sum = function[bound].op == Op::Binary(BinaryOp::Add);
+                function[bound].ty.bits() >= 32
+                    && function[bound].ty.is_int()
+                    && (is_loaded(&bound) || is_sum && function[bound].args.iter().any(is_loaded))
+            };
+            let picker = function[block].exit.operand().expect("a divergent exit has an operand");
+            let unevenness = if function[picker].args.iter().any(is_from_memory) { 0.25 } else { 0.08 };
+            utilisation[header] = 1.0 / (1.0 + unevenness * (plan.tile.lanes() * plan.tile.rows).ilog2() as f32);
         }
     }
     let loops = flow.cfg.order.iter().filter(|&&block| flow.loops.is_header(block)).map(|&header| {
         let runs = repeats(flow.loops.around(header).count() as u32)
             / flow.loops.around(header).map(|it| utilisation[it]).product::<f32>();
         let part = estimates.shares.iter().find(|share| share.0 == header).map_or(1.0, |share| share.1);
-        runs * part * issue[header].max(model.chain(header))
+        runs * part * issue[header].max(model.pace(&own_blocks[header])).max(mask_chain[header])
     });
-    let straight = issue[Function::ENTRY].max(model.straight_line()) + 1.0;
-    (straight + loops.sum::<f32>()) / (plan.tile.lanes() * plan.tile.rows) as f32
+    let straight = issue[Function::ENTRY].max(model.pace(&own_blocks[Function::ENTRY])) + 1.0;
+    let cycles = (straight + loops.sum::<f32>()) / (plan.tile.lanes() * plan.tile.rows) as f32;
+    Cost { cycles, fewest_cycles: cycles, size }
 }
 
 /// How often each block runs, next to one that always does, loops aside.
@@ -90,6 +123,7 @@ fn block_shares(function: &Function, flow: &Flow) -> SecondaryMap<Block, f32> {
 }
 
 struct Model<'a> {
+    issues: SecondaryMap<Value, f32>,
     shares: SecondaryMap<Block, f32>,
     plan: &'a Plan<'a>,
     function: &'a Function,
@@ -117,6 +151,17 @@ impl Model<'_> {
         (elements
             * (ty.bits() * lanes * ty.lanes() / elements.max(1)).div_ceil(8 * self.setting.level().vector_bytes()))
             as f32
+    }
+
+    /// Some instructions are slow and yet short.
+    fn size(&self, value: Value) -> f32 {
+        let Instruction { op, ty, args, .. } = &self.function[value];
+        let is_short = match op {
+            Op::Load(_) => fits_a_word(*ty) && self.plan.shapes[args[0]].exact_stride().is_none(),
+            Op::Store(_) => !self.function[args[1]].ty.is_vector() && self.function[args[1]].ty.bits() >= 32,
+            _ => matches!(op, Op::Call(_) | Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt)),
+        };
+        if is_short { self.issues[value].min(4.0 * self.copies(value).max(1.0)) } else { self.issues[value] }
     }
 
     fn issue(&self, value: Value) -> f32 {
@@ -186,9 +231,17 @@ impl Model<'_> {
                 let shuffles = if elements > 1.0 { 0.7 * count * elements.log2().max(elements / count) } else { 0.0 };
                 registers * (whole * elements + shuffles) + if shape.is_likely() { 2.0 } else { 0.0 }
             }
+            _ if let Some(window) = self.window(address, ty).filter(|_| !is_store) => {
+                2.0 + (0.5 + 0.5 * window.registers as f32) * count * registers
+            }
+            _ if !is_store && abilities.gather && ty.bytes() == 4 => 1.1 * tile.width as f32 + count,
             _ => tile.width as f32 * if is_store { 2.2 } else { 1.4 } + 0.7 * count * count.log2(),
         };
         rows * tile.parts as f32 * each_part
+    }
+
+    fn window(&self, address: Value, ty: Type) -> Option<Window> {
+        Window::find(self.function, &self.plan.shapes, self.plan.tile.width, self.setting.abilities(), address, ty)
     }
 
     fn exit(&self, block: Block) -> f32 {
@@ -238,69 +291,45 @@ impl Model<'_> {
             peak = [peak[0].max(pressure[0]), peak[1].max(pressure[1])];
         }
         let room = [if is_avx512 { 30.0 } else { 15.0 }, 24.0];
-        (0..2).map(|file| 0.8 * work * (1.0 - room[file] / peak[file].max(room[file]))).sum()
+        let in_memory = [0, 1].map(|file| 1.0 - room[file] / peak[file].max(room[file]));
+        // With most values in memory, most instructions both load and store.
+        in_memory.into_iter().map(|share| work * (0.8 * share + 1.5 * share.powi(4))).sum()
     }
 
-    /// The longest chain of dependences round a loop.
-    fn chain(&self, header: Block) -> f32 {
-        let (function, cfg) = (self.function, &self.plan.flow.cfg);
-        let latches = cfg.predecessors[header].iter().filter(|&&from| cfg.is_retreating(from, header));
-        let back_edges = latches.flat_map(|&from| function[from].exit.edges()).filter(|edge| edge.to == header);
-        let mut ready = SecondaryMap::<Value, Option<f32>>::new();
-        for (&param, &next) in back_edges.clone().flat_map(|edge| function[header].params.iter().zip(&edge.args)) {
-            let is_counter = matches!(function[next].op, Op::Binary(BinaryOp::Add) | Op::Offset)
-                && function[next].args.contains(&param);
-            ready[param] = (!is_counter).then_some(0.0);
-        }
-        self.follow(Some(header), &mut ready, |value, operands| Some(operands? + self.latency(value)));
-        back_edges.flat_map(|edge| &edge.args).filter_map(|&arg| ready[arg]).fold(0.0, f32::max)
-    }
-
-    /// The time from one tile to the next through the code that is in no loop, for a core that looks only so far ahead.
-    fn straight_line(&self) -> f32 {
+    /// The time from one round to the next through a loop's own blocks, or from one tile to the next through those
+    /// that are in no loop, for a core that looks only so far ahead.
+    fn pace(&self, blocks: &[Block]) -> f32 {
+        let function = self.function;
+        let usual = || blocks.iter().filter(|&&block| self.shares[block] == self.shares[blocks[0]]);
+        let length: usize = usual().map(|&block| function[block].body.len()).sum();
+        let mut ready = HashMap::<Value, f32>::with_capacity(length);
         // The work issued up to each instruction in flight, and when all before it are done.
         let mut in_flight = VecDeque::<(f32, f32)>::new();
         let (mut work, mut now, mut done) = (0.0, 0f32, 0f32);
-        let tiles = (4 * WINDOW as usize / self.function.instructions().count().max(1)).min(8) + 2;
-        let ends = (0..tiles).map(|_| {
-            self.follow(None, &mut SecondaryMap::new(), |value, operands| {
-                let issue = self.issue(value);
-                (work, now) = (work + issue, now + issue);
-                while let Some((_, retired)) = in_flight.pop_front_if(|oldest| oldest.0 < work - WINDOW) {
-                    now = now.max(retired);
+        let rounds = (4 * WINDOW as usize / length.max(1)).min(8) + 2;
+        let ends = (0..rounds).map(|_| {
+            for block in usual().map(|&block| &function[block]) {
+                for &value in &block.body {
+                    (work, now) = (work + self.issues[value], now + self.issues[value]);
+                    while let Some((_, retired)) = in_flight.pop_front_if(|oldest| oldest.0 < work - WINDOW) {
+                        now = now.max(retired);
+                    }
+                    let operands = function[value].args.iter().filter_map(|arg| ready.get(arg));
+                    let finished = operands.fold(now, |latest, &it| latest.max(it)) + self.latency(value);
+                    ready.insert(value, finished);
+                    done = done.max(finished);
+                    in_flight.push_back((work, done));
                 }
-                let ready = now.max(operands.unwrap_or(0.0)) + self.latency(value);
-                done = done.max(ready);
-                in_flight.push_back((work, done));
-                Some(ready)
-            });
+                let passed = block.exit.edges().iter().flat_map(|edge| function[edge.to].params.iter().zip(&edge.args));
+                let passed: Vec<_> = passed.filter_map(|(&param, arg)| Some((param, *ready.get(arg)?))).collect();
+                for (param, time) in passed {
+                    ready.entry(param).and_modify(|known| *known = known.max(time)).or_insert(time);
+                }
+            }
             done
         });
         let ends: Vec<_> = ends.collect();
-        (ends[tiles - 1] - ends[0]) / (tiles - 1) as f32
-    }
-
-    /// Goes through the usual blocks of a loop, or of none. `finish` gives a value's time from its operands' latest.
-    fn follow(
-        &self,
-        header: Option<Block>,
-        ready: &mut SecondaryMap<Value, Option<f32>>,
-        mut finish: impl FnMut(Value, Option<f32>) -> Option<f32>,
-    ) {
-        let (function, flow) = (self.function, self.plan.flow);
-        for &block in
-            flow.cfg.order.iter().filter(|&&block| flow.loops.innermost(block) == header && self.shares[block] == 1.0)
-        {
-            for &value in &function[block].body {
-                ready[value] =
-                    finish(value, function[value].args.iter().filter_map(|&arg| ready[arg]).reduce(f32::max));
-            }
-            for edge in function[block].exit.edges().iter().filter(|edge| !flow.cfg.is_retreating(block, edge.to)) {
-                for (&param, &arg) in function[edge.to].params.iter().zip(&edge.args) {
-                    ready[param] = ready[param].into_iter().chain(ready[arg]).reduce(f32::max);
-                }
-            }
-        }
+        (ends[rounds - 1] - ends[0]) / (rounds - 1) as f32
     }
 
     fn latency(&self, value: Value) -> f32 {
@@ -309,12 +338,14 @@ impl Model<'_> {
         let is_vector = self.is_vector(value) && self.plan.tile.width > 1;
         match op {
             Op::Build | Op::Extract | Op::Cast(CastOp::Bits) | Op::Offset => 0.0,
-            Op::Load(_) if is_vector && self.plan.shapes[args[0]].stride().is_none() => 30.0,
+            Op::Load(_) if is_vector && self.plan.shapes[args[0]].stride().is_none() => {
+                if self.window(args[0], *ty).is_some() { 20.0 } else { 50.0 }
+            }
             Op::Load(_) => 6.0,
             Op::Binary(FDiv | SDiv | UDiv | SRem | URem) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 15.0,
             Op::Binary(Mul) | Op::Compare(_) => 3.5,
             _ if ty.is_float() => 3.5,
-            _ if is_vector => 1.5,
+            _ if is_vector => 2.0,
             _ => 1.0,
         }
     }

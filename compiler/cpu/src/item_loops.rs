@@ -1,7 +1,7 @@
 //! The loops that take a group's work-items through one region, tile by tile.
 //!
 //! Specialised code has a copy of the region for whole tiles, which may make assumptions. A copy for one vector,
-//! which makes none, takes the edges and the tiles that fail; general code has only that one.
+//! which makes none, takes the edges and the tiles that fail; general code mostly has only that one.
 
 use crate::frame::Frame;
 use crate::inputs::Input;
@@ -168,7 +168,7 @@ pub fn run_region(
 
     let (fallback, next) = (build.new_block(), build.new_block());
     let mut needs_fallback = true;
-    if frame.setting.known.is_some() && frame.extents[0].typical >= tile.lanes() {
+    if (frame.setting.known.is_some() || tile.vectors() > 1) && frame.extents[0].typical >= tile.lanes() {
         let plan = frame.plan(region, tile, true);
         needs_fallback = plan.assumes();
         for (place, _) in

@@ -24,8 +24,7 @@ pub struct Layout<'a> {
     pub regions: Vec<PlannedRegion>,
     pub shared: Vec<Type>,
     pub item_bytes: u64,
-    /// Cycles for a work-item, by estimate.
-    cost: f32,
+    pub cost: cost::Cost,
 }
 
 pub fn choose<'a>(
@@ -42,7 +41,7 @@ pub fn choose<'a>(
         cruller_passes::opt_inductions(kernel, &flow, &group_shapes(kernel, &flow, inputs));
     }
 
-    let mut best: Option<Layout> = None;
+    let (mut best, mut fewest_cycles) = (None::<Layout>, f32::INFINITY);
     let mut prepared = HashMap::new();
     for (width, order) in candidates(&module, inputs, setting) {
         let (ready, private) = prepared.entry(width).or_insert_with(|| prepare(&module, width));
@@ -51,14 +50,17 @@ pub fn choose<'a>(
         let layout = plan(ready.clone(), Frame { inputs, setting, width, order, extents, private: *private });
         if setting.target.debug_flag("plans") {
             let tiles: Vec<_> = layout.regions.iter().map(|region| (region.tile.parts, region.tile.rows)).collect();
-            eprintln!("{}: width {width}, order {order:?}, tiles {tiles:?}: {} cycles", setting.info.name, layout.cost);
+            let (name, cost::Cost { cycles, size, .. }) = (&setting.info.name, layout.cost);
+            eprintln!("{name}: width {width}, order {order:?}, tiles {tiles:?}: {cycles:.1} cycles, size {size:.0}");
         }
+        fewest_cycles = fewest_cycles.min(layout.cost.fewest_cycles);
         // Earlier candidates are the more natural ones.
-        if best.as_ref().is_none_or(|best| layout.cost < 0.85 * best.cost) {
+        if best.as_ref().is_none_or(|best| setting.price(layout.cost) < 0.85 * setting.price(best.cost)) {
             best = Some(layout);
         }
     }
-    best.expect("there is a candidate")
+    let best = best.expect("there is a candidate");
+    Layout { cost: cost::Cost { fewest_cycles, ..best.cost }, ..best }
 }
 
 fn forced<T: std::str::FromStr>(setting: Setting, name: &str) -> Option<T> {
@@ -95,8 +97,15 @@ fn candidates(module: &Module, inputs: &Inputs, setting: Setting) -> Vec<(u32, [
         None if setting.known.is_none() && size > HASTY_SIZE => 1,
         None => setting.level().vector_bytes() / 4,
     };
-    let vector = dimensions.iter().map(|&lanes| (widest.min(extents[lanes].typical.next_power_of_two()), order(lanes)));
-    vector.filter(|candidate| candidate.0 > 1).chain(dimensions.iter().map(|&lanes| (1, order(lanes)))).collect()
+    // A vector of 64-bit lanes takes two registers, which a kernel with many live ones cannot spare.
+    let kernel = module.kernel();
+    let is_wide = |&value: &Value| kernel[value].ty.bits() == 64 && kernel[value].ty.space().is_none();
+    let wide = kernel.instructions().filter(is_wide).count();
+    let half = (wide >= 64 && 2 * wide > kernel.instructions().count()).then_some(widest / 2);
+    let widths = [widest].into_iter().chain(half).flat_map(|width| {
+        dimensions.iter().map(move |&lanes| (width.min(extents[lanes].typical.next_power_of_two()), order(lanes)))
+    });
+    widths.filter(|candidate| candidate.0 > 1).chain(dimensions.iter().map(|&lanes| (1, order(lanes)))).collect()
 }
 
 fn group_shapes(kernel: &Function, flow: &Flow, inputs: &Inputs) -> Shapes {
@@ -133,20 +142,22 @@ fn improve_accesses(function: &mut Function, params: &[Shape], frame: Frame, dis
         cruller_passes::close_loops(function);
         (shapes, flow) = analyse(function);
     }
-    if frame.setting.is_small() {
+    let is_small = frame.setting.is_small();
+    if is_small {
+        cruller_passes::opt_prefetch(function, &flow, &shapes);
         shares = cruller_passes::opt_unroll_walks(function, &flow, &shapes, frame.width);
         if !shares.is_empty() {
             cruller_passes::opt_dead_code(function);
             cruller_passes::close_loops(function);
             shapes = analyse(function).0;
         }
-        if cruller_passes::opt_merge_accesses(function, &shapes, distinct) {
-            cruller_passes::scalarize(function);
-            cruller_passes::close_loops(function);
-            shapes = analyse(function).0;
-        }
     }
-    cruller_passes::narrow_addresses(function, &shapes, frame.setting.is_small());
+    if cruller_passes::opt_merge_accesses(function, &shapes, is_small, distinct) {
+        cruller_passes::scalarize(function);
+        cruller_passes::close_loops(function);
+        shapes = analyse(function).0;
+    }
+    cruller_passes::narrow_addresses(function, &shapes, is_small);
     shares
 }
 
@@ -182,11 +193,13 @@ fn plan(mut module: Module, frame: Frame) -> Layout {
         },
     };
     let estimates = cost::Estimates { shares, ..cost::of_callees(&module, frame.setting, frame.width) };
-    let mut total = 0.0;
+    let mut total = cost::Cost::default();
     let regions = regions.into_iter().map(|mut region| {
         cruller_passes::close_loops(&mut region.function);
         let (planned, cost) = frame.plan_region(region, &estimates);
-        total += cost * cost::repeats(planned.region.depth);
+        total.cycles += cost.cycles * cost::repeats(planned.region.depth);
+        total.fewest_cycles += cost.fewest_cycles * cost::repeats(planned.region.depth);
+        total.size += cost.size;
         planned
     });
     Layout { regions: regions.collect(), frame, module, shared, item_bytes, cost: total }

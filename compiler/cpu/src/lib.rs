@@ -17,15 +17,16 @@ use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::probes::{Probes, Tile};
 use cruller_format::program::KernelInfo;
 use cruller_format::target::{Machine, Target, X86Level};
-use cruller_ir::Module;
+use cruller_ir::{Module, Op};
 use cruller_passes::vectorize::Abilities;
 
 /// What a kernel is compiled for.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
-    pub target: &'a Target,
-    pub info: &'a KernelInfo,
-    pub known: Option<&'a Specialization>,
+struct Setting<'a> {
+    target: &'a Target,
+    info: &'a KernelInfo,
+    known: Option<&'a Specialization>,
+    has_many_loads: bool,
 }
 
 impl Setting<'_> {
@@ -47,11 +48,35 @@ impl Setting<'_> {
             scatter: is_avx512,
             max_interleave: if is_avx512 { 8 } else { 4 },
             small_buffers: self.is_small(),
+            register_bytes: self.level().vector_bytes(),
+            window_registers: match self.level() {
+                X86Level::Sse2 => 0,
+                X86Level::Avx512 if self.is_thorough() || (self.known.is_some() && !self.has_many_loads) => 16,
+                _ => 4,
+            },
+            tries_every_window: self.target.debug_flag("window"),
         }
     }
 
     fn is_small(&self) -> bool {
         self.known.is_some_and(|known| known.small)
+    }
+
+    fn is_thorough(&self) -> bool {
+        self.known.is_some_and(|known| !known.hurried)
+    }
+
+    /// What to minimise: the time of a launch, with a share of the compiler's.
+    fn price(&self, cost: cost::Cost) -> f32 {
+        // Code of this size must be twice as fast as short code.
+        let patience = if self.is_thorough() {
+            20_000.0
+        } else if self.known.is_some() {
+            1_500.0
+        } else {
+            500.0
+        };
+        cost.cycles * (1.0 + cost.size / patience)
     }
 
     /// `CRULLER_DEBUG=divergent`.
@@ -65,9 +90,15 @@ impl Setting<'_> {
 pub fn lower(
     mut module: Module,
     mut probes: Option<Probes>,
-    setting: Setting,
+    target: &Target,
+    info: &KernelInfo,
+    known: Option<&Specialization>,
     observe: &mut dyn FnMut(&str, &Module),
 ) -> (Module, KernelCode) {
+    let kernel = module.kernel();
+    let has_many_loads = kernel.instructions().filter(|&value| matches!(kernel[value].op, Op::Load(_))).count() > 64;
+    let setting = Setting { target, info, known, has_many_loads };
+    let has_arrays = module.functions.values().any(|function| !function.slots.is_empty());
     module.functions.values_mut().for_each(cruller_passes::make_reducible);
     observe("make_reducible", &module);
     let worth_fixing = worth_fixing::worth_fixing(&module, setting.info);
@@ -91,5 +122,7 @@ pub fn lower(
         cruller_passes::insert_probes(&mut module, probes, setting.level().vector_bytes(), entry::probes_address);
         observe("insert_probes", &module);
     }
-    (module, KernelCode { probes, worth_fixing, ..code })
+    let could_gain = has_arrays || has_many_loads || layout.cost.fewest_cycles < 0.9 * layout.cost.cycles;
+    let held_back = could_gain && known.is_some_and(|known| known.hurried);
+    (module, KernelCode { probes, worth_fixing, held_back, ..code })
 }

@@ -1,6 +1,6 @@
 //! Chooses the tile for one region of a kernel.
 
-use crate::cost;
+use crate::cost::{self, Cost};
 use crate::frame::Frame;
 use crate::inputs::Input;
 use crate::polling::may_spin;
@@ -39,8 +39,7 @@ impl Frame<'_> {
         )
     }
 
-    /// Returns the cycles for a work-item too.
-    pub fn plan_region(&self, region: Region, estimates: &cost::Estimates) -> (PlannedRegion, f32) {
+    pub fn plan_region(&self, region: Region, estimates: &cost::Estimates) -> (PlannedRegion, Cost) {
         let single = Tile::single(self.width);
         let (function, is_shared) = (&region.function, self.is_shared(&region.function));
         let mut planned = PlannedRegion {
@@ -51,26 +50,32 @@ impl Frame<'_> {
             is_shared,
         };
         if is_shared {
-            return (planned, 0.0);
+            return (planned, Cost::default());
         }
         let estimate = |plan: &Plan| cost::of_plan(plan, self.setting, estimates);
         let [lanes, rows, _] = self.extents.map(|extent| extent.typical as f32);
         let leftover_cost = estimate(&self.plan(&planned, single, false));
-        let mut best = (f32::INFINITY, single, SecondaryMap::new());
+        let mut fewest_cycles = f32::INFINITY;
+        let mut best = (Cost { cycles: f32::INFINITY, ..Cost::default() }, single, SecondaryMap::new());
         for tile in self.tiles(&planned.region.function) {
             planned.assumable = self.assumable(&planned, tile);
             let whole_lanes = (self.extents[0].typical / tile.lanes() * tile.lanes()) as f32;
             let whole_rows = (self.extents[1].typical / tile.rows * tile.rows) as f32;
             let all_lanes = self.extents[0].typical.next_multiple_of(self.width) as f32;
             let (whole, leftover) = (whole_lanes * whole_rows, all_lanes * rows - whole_lanes * whole_rows);
-            let cost = (whole * estimate(&self.plan(&planned, tile, true)) + leftover * leftover_cost) / (lanes * rows);
-            // A larger tile takes longer to compile.
-            let cost = cost * (1.0 + 0.04 * tile.vectors().ilog2() as f32) * self.idleness(tile);
-            if cost < best.0 {
+            let is_only_copy = self.setting.known.is_none() && tile == single;
+            let tile_cost = if is_only_copy { leftover_cost } else { estimate(&self.plan(&planned, tile, true)) };
+            let cycles = (whole * tile_cost.cycles + leftover * leftover_cost.cycles) / (lanes * rows);
+            // Of two tiles that seem alike, the smaller is surer.
+            let cycles = cycles * (1.0 + 0.02 * tile.vectors().ilog2() as f32) * self.idleness(tile);
+            let size = tile_cost.size + if is_only_copy { 0.0 } else { leftover_cost.size };
+            let cost = Cost { cycles, fewest_cycles: cycles, size };
+            fewest_cycles = fewest_cycles.min(cycles);
+            if self.setting.price(cost) < self.setting.price(best.0) {
                 best = (cost, tile, std::mem::take(&mut planned.assumable));
             }
         }
-        (PlannedRegion { tile: best.1, assumable: best.2, ..planned }, best.0)
+        (PlannedRegion { tile: best.1, assumable: best.2, ..planned }, Cost { fewest_cycles, ..best.0 })
     }
 
     fn params_where(&self, function: &Function, test: impl Fn(Input) -> bool) -> Vec<Value> {
@@ -107,7 +112,10 @@ impl Frame<'_> {
         let single = Tile::single(self.width);
         // Parts make their calls in turn, and so can share the callees' private memory.
         let has_no_private = self.private.size == 0 || (function.slots.is_empty() && !self.inputs.has_barriers);
-        if self.setting.known.is_none() || !has_no_private || self.inputs.has_sub_groups || may_spin(function) {
+        // General code has tiles only in place of the lanes that a kernel's own vectors fill.
+        let fills_a_vector = |value: Value| 2 * function[value].ty.bytes() >= self.setting.level().vector_bytes();
+        let is_tiled = self.setting.known.is_some() || (self.width == 1 && function.instructions().any(fills_a_vector));
+        if !is_tiled || !has_no_private || self.inputs.has_sub_groups || may_spin(function) {
             return vec![single];
         }
         let forced = self.setting.target.debug_value("parts").and_then(|text| text.split_once('x'));
@@ -121,7 +129,7 @@ impl Frame<'_> {
             [1, 2, 4, 8, 16].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
         let fits = |tile: &Tile| {
             tile.lanes() <= self.extents[0].typical.min(MAX_LANES)
-                && tile.rows <= self.extents[1].typical
+                && tile.rows <= if self.setting.known.is_some() { self.extents[1].typical } else { 1 }
                 && tile.vectors() <= 16
  // Sixteen rows overflow a cache set, and pay only if they save writing half lines.
  && (tile.rows <= 8 || !self.inputs.has_barriers)

@@ -6,12 +6,14 @@
 mod inline;
 pub mod launch;
 
+use crate::data::private_size;
 use crate::entry::{ENTRY, MAKE_IMAGE};
 use crate::library::{MAKE_SAMPLER, primitive};
-use cruller_bindings::{Builder, Linkage, Module, Opcode, Place, Value, set_option};
+use cruller_bindings::{Builder, Linkage, Module, Opcode, Place, TypeKind, Value, set_option};
 use cruller_format::code::Specialization;
 use cruller_format::program::KernelInfo;
 use cruller_format::target::{Machine, Target, X86Level};
+use std::collections::HashSet;
 
 const BARRIER: &str = "__cruller_barrier";
 const TIDY: &str = "instcombine<no-verify-fixpoint>,simplifycfg";
@@ -22,7 +24,10 @@ const FOLD_CONSTANT_ARGUMENTS: &str = "ipsccp,function(simplifycfg),globaldce";
 /// keeps an array out of registers is worth the most.
 const GENERAL_UNROLLING: u32 = 60;
 const SPECIALIZED_UNROLLING: u32 = 500;
+const HURRIED_ARRAY_UNROLLING: u32 = 1500;
 const ARRAY_UNROLLING: u32 = 4000;
+/// Hurried code frees arrays only if they have no more bytes than this, and so may fit in registers.
+const HURRIED_ARRAYS: u64 = 320;
 
 pub fn optimize(
     module: &Module,
@@ -31,11 +36,10 @@ pub fn optimize(
     known: Option<&Specialization>,
 ) -> Result<(), String> {
     let entry = module.function(ENTRY).expect("the kernel has been wrapped");
-    for symbol in module.functions().chain(module.globals()) {
-        if symbol.linkage() == Linkage::LLVMLinkOnceODRLinkage {
-            symbol.set_linkage(Linkage::LLVMInternalLinkage);
-        }
-    }
+    let is_built_in = |symbol: &Value| symbol.linkage() == Linkage::LLVMLinkOnceODRLinkage;
+    let built_in: HashSet<_> = module.functions().chain(module.globals()).filter(is_built_in).collect();
+    built_in.iter().for_each(|symbol| symbol.set_linkage(Linkage::LLVMInternalLinkage));
+    inline::mark_wrappers(module, entry, &built_in, is_pure_with_branches)?;
     // As on the program's own functions, which LLVM would otherwise refuse to inline here.
     entry.add_attribute(Place::Function, module.context.text_attribute("no-builtins", ""));
     fix_arithmetic(module, target);
@@ -58,32 +62,47 @@ pub fn optimize(
     if let Some(barrier) = module.function(BARRIER) {
         barrier.add_attribute(Place::Function, module.context.attribute("noduplicate", 0));
     }
-    optimize_loops(module, if known.is_some() { SPECIALIZED_UNROLLING } else { GENERAL_UNROLLING });
-    let has_arrays = module.functions().flat_map(Value::instructions).any(|it| it.opcode() == Some(Opcode::LLVMAlloca));
-    if has_arrays && known.is_some() {
+    let is_hurried = known.is_some_and(|known| known.hurried);
+    let unrolling = if is_hurried {
+        (SPECIALIZED_UNROLLING / mean_lanes(module)).max(GENERAL_UNROLLING)
+    } else {
+        SPECIALIZED_UNROLLING
+    };
+    optimize_loops(module, if known.is_some() { unrolling } else { GENERAL_UNROLLING });
+    let array_bytes = private_size(module, &module.functions().collect::<Vec<_>>());
+    if array_bytes > 0 && known.is_some() && (!is_hurried || array_bytes <= HURRIED_ARRAYS) {
         if let Some(barrier) = module.function(BARRIER) {
             barrier.remove_attribute(Place::Function, "noduplicate");
         }
-        optimize_loops(module, ARRAY_UNROLLING);
+        optimize_loops(module, if is_hurried { HURRIED_ARRAY_UNROLLING } else { ARRAY_UNROLLING });
     }
     module.run_passes(&format!("function(gvn<no-pre;no-load-pre>,dse,loop-mssa(licm),adce,infer-spaces,{TIDY})"), None);
     Ok(())
 }
 
+/// LLVM counts an operation on a vector as one, but it may become one for each element.
+fn mean_lanes(module: &Module) -> u32 {
+    let types = || module.functions().flat_map(Value::instructions).map(Value::ty);
+    let lanes: u32 =
+        types().map(|ty| if ty.kind() == TypeKind::LLVMVectorTypeKind { ty.vector_size() } else { 1 }).sum();
+    lanes / types().count() as u32
+}
+
+fn is_pure_with_branches(function: Value) -> bool {
+    function.attribute(Place::Function, "memory").is_some_and(|memory| memory.number() == 0)
+        && function.blocks().nth(1).is_some()
+        && function.attribute(Place::Function, "convergent").is_none()
+}
+
 /// A maths function has branches once it is inlined, so only now can it be shared, or moved out of a loop.
 fn hoist_pure_calls(module: &Module) {
-    let is_pure =
-        |function: &Value| function.attribute(Place::Function, "memory").is_some_and(|memory| memory.number() == 0);
-    let has_branches = |function: &Value| {
-        function.blocks().nth(1).is_some() && function.attribute(Place::Function, "convergent").is_none()
-    };
-    let functions: Vec<_> = module.functions().filter(is_pure).filter(has_branches).collect();
+    let functions: Vec<_> = module.functions().filter(|&function| is_pure_with_branches(function)).collect();
     for &function in &functions {
         function.add_attribute(Place::Function, module.context.attribute("speculatable", 0));
         function.calls().into_iter().for_each(|call| call.remove_attribute(Place::Function, "convergent"));
     }
     if !functions.is_empty() {
-        module.run_passes("function(early-cse,loop-mssa(licm))", None);
+        module.run_passes("always-inline,function(early-cse,loop-mssa(licm))", None);
     }
 }
 
@@ -95,6 +114,14 @@ fn optimize_loops(module: &Module, unrolling: u32) {
 
 /// Settles what LLVM would leave open, and so might fold one way in one variant and another way in the next.
 fn fix_arithmetic(module: &Module, target: &Target) {
+    for scale in module.functions().filter(|&function| primitive(function).is_some_and(|name| name == "scale")) {
+        for call in scale.calls() {
+            match target.machine {
+                Machine::X86(X86Level::Avx512) => call.set_operand(2, call.ty().undef()),
+                _ => call.replace(call.operand(2)),
+            }
+        }
+    }
     let builder = Builder::new(module);
     let has_fma = target.machine != Machine::X86(X86Level::Sse2);
     for instruction in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {

@@ -57,6 +57,8 @@ pub struct SlotData {
 pub struct Function {
     pub name: String,
     pub result: Type,
+    /// It is hardly ever called.
+    pub is_rare: bool,
     /// The first is the entry, to which nothing branches.
     pub blocks: PrimaryMap<Block, BlockData>,
     pub values: PrimaryMap<Value, Instruction>,
@@ -157,6 +159,7 @@ impl Function {
         Self {
             name: name.into(),
             result,
+            is_rare: false,
             blocks: [BlockData::default()].into_iter().collect(),
             values: PrimaryMap::new(),
             slots: PrimaryMap::new(),

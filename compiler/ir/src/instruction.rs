@@ -46,7 +46,7 @@ pub enum Op {
     Insert,
     /// Picks lanes from the concatenation of two vectors of one type. The result has two lanes or more.
     Shuffle(Box<[u16]>),
-    /// `vector, indices`: lane `i` is `vector[indices[i] % lanes]`. The indices are `i32`, as many as the vector's lanes.
+    /// `vector, indices`: lane `i` is `vector[indices[i] % lanes]`. The indices are `i32`, one for each of the result's lanes.
     Permute,
 
     /// `pointer, bytes`: the offset is an `i32` or `i64`, and signed. A scalar pointer may take a vector of offsets.
@@ -139,11 +139,13 @@ pub struct Access {
     pub volatile: bool,
     /// Of a store: the data will have left the caches before it is read, so it may as well go round them.
     pub streaming: bool,
+    /// Of a load: unless zero, what lies so many bytes further on is likely to be read soon.
+    pub ahead: i32,
 }
 
 impl Access {
     pub const fn aligned(alignment: u32) -> Self {
-        Self { alignment, volatile: false, streaming: false }
+        Self { alignment, volatile: false, streaming: false, ahead: 0 }
     }
 
     /// The same access at so many bytes further on.
@@ -224,6 +226,8 @@ named! {
         /// Likewise, if it is greater.
         FMax,
         CopySign,
+        /// Multiplies by two to the power of the second operand, a whole number, and rounds once. Only for AVX-512.
+        FScale,
     }
 
     pub enum TernaryOp {

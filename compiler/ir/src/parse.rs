@@ -53,9 +53,15 @@ fn plain_op(name: &str) -> Option<Op> {
 
 fn detailed_op(name: &str, detail: &str) -> Option<Op> {
     let access = || {
+        let (detail, ahead) = detail.split_once(".ahead").unwrap_or((detail, "0"));
         let alignment =
             detail.trim_end_matches(".streaming").trim_end_matches(".volatile").strip_prefix("align")?.parse().ok()?;
-        Some(Access { alignment, volatile: detail.contains(".volatile"), streaming: detail.contains(".streaming") })
+        Some(Access {
+            alignment,
+            volatile: detail.contains(".volatile"),
+            streaming: detail.contains(".streaming"),
+            ahead: ahead.parse().ok()?,
+        })
     };
     match name {
         "shuffle" => detail.split('.').map(|lane| lane.parse().ok()).collect::<Option<_>>().map(Op::Shuffle),

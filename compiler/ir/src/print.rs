@@ -22,7 +22,8 @@ impl Display for Type {
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let flag = |is_set, name| if is_set { name } else { "" };
-        write!(f, "align{}{}{}", self.alignment, flag(self.volatile, ".volatile"), flag(self.streaming, ".streaming"))
+        write!(f, "align{}{}{}", self.alignment, flag(self.volatile, ".volatile"), flag(self.streaming, ".streaming"))?;
+        if self.ahead == 0 { Ok(()) } else { write!(f, ".ahead{}", self.ahead) }
     }
 }
 

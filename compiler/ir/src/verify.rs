@@ -139,7 +139,9 @@ impl Verifier<'_> {
                 let in_range = lanes.iter().all(|&lane| u32::from(lane) < 2 * a.lanes());
                 a == b && a.is_vector() && ty.is_vector() && ty == a.with_lanes(lanes.len() as u32) && in_range
             }
-            (Op::Permute, &[vector, indices]) => vector == ty && indices == Type::I32.with_lanes(ty.lanes()),
+            (Op::Permute, &[vector, indices]) => {
+                vector.element() == ty.element() && indices == Type::I32.with_lanes(ty.lanes())
+            }
             (Op::Offset, &[pointer, bytes]) => {
                 let is_offset = matches!(bytes.scalar, Scalar::Int(32 | 64)) && spreads(bytes);
                 let result = pointer.with_lanes(pointer.lanes().max(bytes.lanes()));
@@ -218,7 +220,7 @@ fn unary_takes(op: UnaryOp, ty: Type) -> bool {
 
 fn binary_takes(op: BinaryOp, ty: Type) -> bool {
     use BinaryOp::*;
-    if matches!(op, FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign) { ty.is_float() } else { ty.is_int() }
+    if matches!(op, FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign | FScale) { ty.is_float() } else { ty.is_int() }
 }
 
 fn casts(op: CastOp, from: Type, to: Type) -> bool {

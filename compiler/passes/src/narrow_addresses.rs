@@ -55,6 +55,13 @@ pub fn narrow_addresses(function: &mut Function, shapes: &Shapes, small_buffers:
     crate::opt_dead_code(function);
 }
 
+/// Whether an address has the form that [`narrow_addresses`] gives.
+pub(crate) fn is_narrowed(function: &Function, pointer: Value) -> bool {
+    let has_narrow_offset =
+        |pointer: Value| function[pointer].op == Op::Offset && function[function[pointer].args[1]].ty == Type::I32;
+    has_narrow_offset(pointer) || (function[pointer].op == Op::Offset && has_narrow_offset(function[pointer].args[0]))
+}
+
 /// The low 32 bits of an integer that has at least as many, as a value and a constant to add.
 fn narrow(build: &mut Builder, known: &mut HashMap<Value, (Value, i32)>, value: Value, depth: u32) -> (Value, i32) {
     use BinaryOp::*;

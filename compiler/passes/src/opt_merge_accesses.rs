@@ -26,13 +26,13 @@ struct Run {
     members: Vec<Member>,
 }
 
-/// All objects must be small. `distinct` says that no two parameters point into the same global buffer.
+/// `small` says that all objects are, and `distinct` that no two parameters point into the same global buffer.
 /// Returns whether anything was merged, which leaves vectors to split.
-pub fn opt_merge_accesses(function: &mut Function, shapes: &Shapes, distinct: bool) -> bool {
+pub fn opt_merge_accesses(function: &mut Function, shapes: &Shapes, small: bool, distinct: bool) -> bool {
     let groups: Vec<_> = function
         .blocks
         .keys()
-        .flat_map(|block| runs(function, shapes, block, distinct))
+        .flat_map(|block| runs(function, shapes, block, small, distinct))
         .flat_map(|run| groups(function, shapes, run))
         .collect();
     let mut group_of = SecondaryMap::<Value, Option<usize>>::new();
@@ -68,7 +68,7 @@ pub fn opt_merge_accesses(function: &mut Function, shapes: &Shapes, distinct: bo
     !groups.is_empty()
 }
 
-fn runs(function: &Function, shapes: &Shapes, block: Block, distinct: bool) -> Vec<Run> {
+fn runs(function: &Function, shapes: &Shapes, block: Block, small: bool, distinct: bool) -> Vec<Run> {
     let (mut open, mut closed) = (Vec::<Run>::new(), Vec::new());
     for (position, &access) in function[block].body.iter().enumerate() {
         let Instruction { op, ty, args, .. } = &function[access];
@@ -81,7 +81,8 @@ fn runs(function: &Function, shapes: &Shapes, block: Block, distinct: bool) -> V
                 continue;
             }
         };
-        let (address, space) = (Address::new(function, args[0]), function[args[0]].ty.space());
+        let (address, space) =
+            (if small { Address::new } else { Address::exact }(function, args[0]), function[args[0]].ty.space());
         let (offset, base) = (address.constant, Address { constant: 0, ..address });
         let overlaps = |member: &Member| {
             offset.wrapping_sub(member.offset).checked_abs().is_none_or(|distance| {

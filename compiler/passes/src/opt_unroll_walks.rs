@@ -3,7 +3,7 @@
 //! The copies' accesses then merge, and a square of memory is moved as vectors and transposed, not gathered.
 //! The unrolled loop comes first, and runs while the original would go round at least that often again.
 
-use crate::analysis::{Address, Flow, Shapes};
+use crate::analysis::{Address, Flow, Shapes, counters};
 use cranelift_entity::SecondaryMap;
 use cruller_ir::*;
 
@@ -59,14 +59,7 @@ fn find_walk(function: &Function, shapes: &Shapes, header: Block, span: u32) -> 
             _ => counters.iter().find(|counter| counter.0 == value).map(|counter| counter.1),
         }
     }
-    let counters: Vec<_> = (params.iter().zip(&edges[back].args))
-        .filter_map(|(&param, &next)| match (&function[next].op, &function[next].args[..]) {
-            (Op::Binary(BinaryOp::Add) | Op::Offset, &[from, step]) if from == param => {
-                Some((param, function.signed_constant(step)?))
-            }
-            _ => None,
-        })
-        .collect();
+    let counters = counters(function, &edges[back]);
     let growth = |value| growth(function, &counters, &is_inside, value).filter(|step| step.abs() < 1 << 16);
 
     let (&Op::Compare(predicate), &[counted, bound]) = (&function[*condition].op, &function[*condition].args[..])
@@ -91,9 +84,7 @@ fn find_walk(function: &Function, shapes: &Shapes, header: Block, span: u32) -> 
         else {
             return None;
         };
-        let address = Address::new(function, pointer);
-        let terms = address.terms.iter().map(|(&term, &factor)| Some(growth(term)? * i64::from(factor)));
-        let advance = terms.sum::<Option<i64>>()? + growth(address.root)?;
+        let advance = Address::new(function, pointer).growth(growth)?;
         let is_far =
             shapes[pointer].stride().is_none_or(|stride| stride.abs() >= i64::from(span * ty.element().bytes()));
         (is_far

@@ -33,6 +33,7 @@ impl Kernel {
         Specialization {
             exceeds_caches: launch.range.global_size.iter().product::<u64>() >= STREAMING_ITEMS
                 && launch.memories.iter().map(|(_, memory)| memory.size).sum::<usize>() > *CACHE_SIZE,
+            hurried: !self.program.executable.target.debug_flag("thorough"),
             threads: *THREADS as u32,
             ..self.variants.describe(launch)
         }

@@ -35,8 +35,6 @@ static constant float NATIVE_EXP2_float[] = {0x1.62e12cp-1f, 0x1.ec0378p-3f, 0x1
 // Within 3.47 ulp.
 static constant float SRGB_float[] = {0x1.232f46p+2f, 0x1.09ffd6p+3f, 0x1.e4184ep+2f, 0x1.aeeebp+1f, 0x1.1798dap-1f,
     -0x1.2eaaf6p-7f, 0x1.2fc072p-7f};
-// Within 0.13 ulp.
-static constant float WIDE_SIN_float[] = {-0x1.55554ap-3f, 0x1.110e86p-7f, -0x1.9f6138p-13f, 0x1.5ce6c4p-19f};
 // Within 0.08 ulp.
 static constant float SIN_float[] = {-0x1.555542p-3f, 0x1.1106p-7f, -0x1.98da8ep-13f};
 // Within 0.81 ulp.
@@ -104,9 +102,6 @@ static constant double LOG_OF_RATIO_double[] = {0x1.5555555555555p-4, 0x1.999999
 // Within 0.01 ulp.
 static constant double LOG1P_double[] = {0x1.5555555555592p-2, 0x1.999999997ff64p-3, 0x1.24924941db379p-3,
     0x1.c71c521a26335p-4, 0x1.74663ba13b1cep-4, 0x1.39a20bca65a4p-4, 0x1.2f0250916580ap-4};
-// Within 0.00 ulp.
-static constant double WIDE_SIN_double[] = {-0x1.5555555555555p-3, 0x1.11111111110c8p-7, -0x1.a01a01a014d6ep-13,
-    0x1.71de3a52a0a1bp-19, -0x1.ae6454d468952p-26, 0x1.6123cd030158p-33, -0x1.ae4382f7ebee4p-41, 0x1.883275aca0effp-49};
 // Within 0.03 ulp.
 static constant double SIN_double[] = {-0x1.5555555555548p-3, 0x1.111111110f73p-7, -0x1.a01a019be923bp-13,
     0x1.71de35553053p-19, -0x1.ae5e4b8ac454ap-26, 0x1.5d8b588f891f7p-33};

@@ -10,7 +10,8 @@
 // x 2^n. Two factors reach the denormals and infinity with no special case.
 HELPER S scale(S x, S stamp) {
     U first = AS(U, stamp) << (FRACTION_BITS - 1) & ~FRACTION_MASK;
-    return x * AS(S, first) * AS(S, (AS(U, stamp) << FRACTION_BITS) - first);
+    S product = x * AS(S, first) * AS(S, (AS(U, stamp) << FRACTION_BITS) - first);
+    return __cruller_scale(x, stamp - STAMP_OF_ZERO, product);
 }
 
 // 2^(n + offset), which must be a normal number.

@@ -1,32 +1,16 @@
-// Sines, cosines and tangents. An angle is reduced to a remainder r and a count n of half or quarter turns, which
-// lies in the low bits of `count`.
+// Sines, cosines and tangents.
 // each S: float double
 
 #include "tools.h"
+#include "angle.h"
 
-BUILTIN PURE __attribute__((cold)) CAT(S, 2) cruller_reduce_huge_angle(S a, S parts, S offset);
-
-// Three parts of pi are enough up to here.
-#define HUGE_ANGLE BY_TYPE(0x1p19, 0x1p30)
 #define COUNT_BIT(count, bit) (AS(U, count) << (BITS - 1 - bit))
 #define IS_ODD(count) (AS(I, COUNT_BIT(count, 0)) < 0)
 
-// a = (n - offset) pi / parts + r, where the offset is 0 or 1/2.
-HELPER S reduce_modest(S a, S parts, S offset, private S *count) {
-    S inverse = parts * (S)M_1_PI;
-    *count = PICK(offset == 0, FMA(a, inverse, ROUNDER), FMA(a, inverse, offset) + ROUNDER);
-    S n = *count - ROUNDER - offset;
-    return MAD(n, -TABLE(PI)[2] / parts, FMA(n, -TABLE(PI)[1] / parts, FMA(n, -TABLE(PI)[0] / parts, a)));
-}
-
-HELPER S reduce(S a, S parts, S offset, private S *count) {
-    S r = reduce_modest(a, parts, offset, count);
-    if (RARELY(a > HUGE_ANGLE)) {
-        CAT(S, 2) reduced = cruller_reduce_huge_angle(a, parts, offset);
-        r = reduced.x / parts;
-        *count = reduced.y;
-    }
-    return r;
+HELPER S reduce(S a, private S *count) {
+    CAT(S, 2) reduced = cruller_reduce_angle(a);
+    *count = reduced.y;
+    return reduced.x;
 }
 
 // pi a = n pi / 2 + r
@@ -36,9 +20,6 @@ HELPER S reduce_half_turns(S a, private S *count) {
     a = MAD(*count - ROUNDER, (S)-0.5, a);
     return FMA(a, TABLE(PI)[0], a * TABLE(PI)[1]);
 }
-
-// Rounding must not carry a sine past 1, for programs go on to take acos(s) or sqrt(1 - s * s).
-HELPER S sin_of_halves(S r, S count) { return flip_sign(within(ODD_SERIES(WIDE_SIN, r), (S)1), COUNT_BIT(count, 0)); }
 
 HELPER S sin_of_quarters(S r, S count) {
     return flip_sign(PICK(IS_ODD(count), EVEN_SERIES(COS, r), ODD_SERIES(SIN, r)), COUNT_BIT(count, 1));
@@ -55,23 +36,23 @@ HELPER S tan_of_quarters(S r, S count) {
 }
 
 BUILTIN S sin(S x) {
-    S count, r = reduce(ABS(x), (S)1, (S)0, &count);
-    return flip_sign(sin_of_halves(r, count), AS(U, x));
+    S count, r = reduce(ABS(x), &count);
+    return flip_sign(sin_of_quarters(r, count), AS(U, x));
 }
 
 BUILTIN S cos(S x) {
-    S count, r = reduce(ABS(x), (S)1, (S)0.5, &count);
-    return sin_of_halves(r, count);
+    S count, r = reduce(ABS(x), &count);
+    return cos_of_quarters(r, count);
 }
 
 BUILTIN S sincos(S x, private S *cosine) {
-    S count, r = reduce(ABS(x), (S)2, (S)0, &count);
+    S count, r = reduce(ABS(x), &count);
     *cosine = cos_of_quarters(r, count);
     return flip_sign(sin_of_quarters(r, count), AS(U, x));
 }
 
 BUILTIN S tan(S x) {
-    S count, r = reduce(ABS(x), (S)2, (S)0, &count);
+    S count, r = reduce(ABS(x), &count);
     return flip_sign(tan_of_quarters(r, count), AS(U, x));
 }
 
@@ -95,16 +76,20 @@ BUILTIN S tanpi(S x) {
 
 #if BITS == 32
 // A huge angle gives no particular value, but one that a sine can have.
-HELPER S modest_sin(S x, S offset) {
-    S count, r = reduce_modest(x, (S)1, offset, &count);
-    return sin_of_halves(r, count);
+HELPER S reduce_natively(S x, private S *count) { return within(reduce_modest(x, count), (S)1); }
+
+BUILTIN S native_sin(S x) {
+    S count, r = reduce_natively(x, &count);
+    return sin_of_quarters(r, count);
 }
 
-BUILTIN S native_sin(S x) { return modest_sin(x, (S)0); }
-BUILTIN S native_cos(S x) { return modest_sin(x, (S)0.5); }
+BUILTIN S native_cos(S x) {
+    S count, r = reduce_natively(x, &count);
+    return cos_of_quarters(r, count);
+}
 
 BUILTIN S native_tan(S x) {
-    S count, r = reduce_modest(x, (S)2, (S)0, &count);
+    S count, r = reduce_modest(x, &count);
     return tan_of_quarters(r, count);
 }
 

@@ -89,6 +89,7 @@ impl Importer<'_, '_> {
                 (Op::Collective(kind.parse().ok()?, op.parse().ok()?), args)
             }
             "rsqrt" => (Op::Unary(UnaryOp::Rsqrt), args),
+            "scale" => (Op::Binary(BinaryOp::FScale), &args[..2]),
             "native_rsqrt" => (Op::Unary(UnaryOp::NativeRsqrt), args),
             "native_recip" => (Op::Unary(UnaryOp::NativeRecip), args),
             "native_exp2" | "native_log2" | "native_sin" | "native_cos" => (name.replace('_', "").parse().ok()?, args),

@@ -51,6 +51,7 @@ pub fn import(source: &llvm::Module, sub_group_size: u32, lines: &Lines) -> Resu
     };
     for source in functions {
         let mut function = Function::new(source.name(), import_type(source.value_type().result())?);
+        function.is_rare = source.attribute(llvm::Place::Function, "cold").is_some();
         let build = Builder::new(&mut function, Function::ENTRY);
         Importer { symbols: &mut symbols, build, values: HashMap::new(), blocks: HashMap::new() }.function(source)?;
         symbols.module.functions.push(function);

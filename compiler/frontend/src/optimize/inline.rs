@@ -29,10 +29,28 @@ pub fn mark_image_functions(module: &Module) -> bool {
     !handlers.is_empty()
 }
 
+/// Marks the straight-line built-in functions that call a function which is worth sharing, as `sin` and `cos` do.
+pub fn mark_wrappers(
+    module: &Module,
+    entry: Value,
+    built_in: &HashSet<Value>,
+    is_shared: impl Fn(Value) -> bool,
+) -> Result<(), String> {
+    let mut wrappers = HashSet::new();
+    for function in callees_first([entry])?.into_iter().filter(|function| built_in.contains(function)) {
+        let mut callees = function.instructions().filter_map(Value::callee);
+        if function.blocks().nth(1).is_none() && callees.any(|callee| is_shared(callee) || wrappers.contains(&callee)) {
+            wrappers.insert(function);
+            force(module, function);
+        }
+    }
+    Ok(())
+}
+
 /// Whether a primitive means something only in the kernel's own body, where the work-item is known.
 fn needs_work_item(primitive: &str) -> bool {
     !matches!(primitive, "rsqrt" | "native_rsqrt" | "native_recip" | "is_local" | "is_private" | "printf" | "count")
-        && !matches!(primitive, "native_exp2" | "native_log2" | "native_sin" | "native_cos" | "group_fence")
+        && !matches!(primitive, "native_exp2" | "native_log2" | "native_sin" | "native_cos" | "group_fence" | "scale")
 }
 
 pub fn mark(module: &Module, entry: Value) -> Result<(), String> {

@@ -108,6 +108,7 @@ pub fn binary(op: BinaryOp, ty: Type, a: u128, b: u128) -> Option<u128> {
         FMin if y < x || x.is_nan() => b,
         FMax if y > x || x.is_nan() => b,
         FMin | FMax => a,
+        FScale => rounded(ty, x * (y / 2.0).floor().exp2() * (y / 2.0).ceil().exp2()),
         CopySign => a & !sign_bit(ty) | b & sign_bit(ty),
     };
     Some(bits & mask(ty))

@@ -43,6 +43,7 @@ impl Emitter<'_> {
                     operands[1],
                 ),
             },
+            (Op::Binary(FScale), _) => self.scale([operands[0], operands[1]], *ty),
             (Op::Unary(FNeg), _) => build.negate(operands[0]),
             (Op::Unary(op @ (NativeRsqrt | NativeRecip)), _) => {
                 self.estimate(if *op == NativeRsqrt { "rsqrt" } else { "rcp" }, operands[0], ty.lanes())
@@ -59,10 +60,21 @@ impl Emitter<'_> {
         self.to_held(result, *ty)
     }
 
+    fn scale(&self, operands: [llvm::Value; 2], ty: Type) -> llvm::Value {
+        const CURRENT_ROUNDING: u64 = 4;
+        let bits = (ty.bits() * ty.lanes()).next_power_of_two().clamp(128, 512);
+        let (native, kind) = (bits / ty.bits(), if ty.bits() == 32 { "ps" } else { "pd" });
+        self.in_native_pieces(operands, ty.lanes(), native, |[x, power]| {
+            let mut args = vec![x, power, x, self.context.int(native.max(8)).constant((1 << native.max(8)) - 1)];
+            args.extend((bits == 512).then(|| self.context.int(32).constant(CURRENT_ROUNDING)));
+            self.build.intrinsic(&format!("llvm.x86.avx512.mask.scalef.{kind}.{bits}"), &[], &args)
+        })
+    }
+
     /// One of x86's estimates for floats. All widths of one level give the same bits.
     fn estimate(&self, name: &str, operand: llvm::Value, lanes: u32) -> llvm::Value {
         let native = lanes.next_power_of_two().clamp(4, self.level.vector_bytes() / 4);
-        self.in_native_pieces(operand, lanes, native, |piece| match self.level {
+        self.in_native_pieces([operand], lanes, native, |[piece]| match self.level {
             X86Level::Avx512 => {
                 let all = self.context.int(native.max(8)).constant((1 << native.max(8)) - 1);
                 self.build.intrinsic(

@@ -22,6 +22,12 @@ impl Emitter<'_> {
 
     pub(super) fn load(&self, instruction: &Instruction, access: Access, args: &[llvm::Value]) -> llvm::Value {
         let (ty, address) = (self.ty(instruction.ty), self.source[instruction.args[0]].ty);
+        for line in (0..instruction.ty.bytes()).step_by(64).filter(|_| access.ahead != 0 && !address.is_vector()) {
+            let [to_read, every_cache, of_data] = [0, 3, 1].map(|number| self.constant(Type::I32, number));
+            let ahead = self.constant(Type::I64, (i64::from(access.ahead) + i64::from(line)) as u64);
+            let later = self.build.offset(self.context.int(8), args[0], ahead);
+            self.build.intrinsic("llvm.prefetch", &[later.ty()], &[later, to_read, every_cache, of_data]);
+        }
         let Some(mask) = self.mask(instruction.args[0], instruction.args.get(1)) else {
             let load = self.plain_access(self.build.load(ty, args[0]), access);
             if address.space() == Some(Space::Constant) && !access.volatile {

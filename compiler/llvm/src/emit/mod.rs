@@ -34,7 +34,8 @@ pub fn emit<'a>(module: &'a llvm::Module<'a>, ir: &'a Module, level: X86Level) {
         global.set_initializer(bytes);
         global.set_read_only(true);
         global.set_linkage(Linkage::LLVMPrivateLinkage);
-        global.set_alignment(table.alignment);
+        // Lookups are fastest in a table that lies within one page.
+        global.set_alignment(table.alignment.max(table.bytes.len().next_power_of_two().min(1024) as u32));
         global
     });
     let mut emitter = Emitter {
@@ -64,7 +65,13 @@ impl Emitter<'_> {
             // Or nothing after a call could be moved out of the item loops.
             declared.add_attribute(Place::Function, self.context.attribute("willreturn", 0));
         }
+        // Else its callers would keep their values in memory, on the usual path too.
+        if function.is_rare {
+            declared.add_attribute(Place::Function, self.context.text_attribute("no_caller_saved_registers", ""));
+        }
         declared.add_attribute(Place::Function, self.context.attribute("nounwind", 0));
+        // Unless asked, LLVM spills vectors across cache lines.
+        declared.add_attribute(Place::Function, self.context.attribute("alignstack", self.level.vector_bytes().into()));
         for (name, text) in [("prefer-vector-width", "512"), ("no-builtins", "")] {
             declared.add_attribute(Place::Function, self.context.text_attribute(name, text));
         }

@@ -40,49 +40,68 @@ impl Emitter<'_> {
             Op::Extract => build.extract(self.plain(instruction.args[0]), in_range(args[1])),
             Op::Insert => build.insert(args[0], as_lane(args[1]), in_range(args[2])),
             Op::Shuffle(lanes) => self.shuffle(args[0], args[1], lanes.iter().map(|&lane| lane.into())),
-            _ => self.permute(ty, args[0], args[1], in_range),
+            _ => self.permute(ty, self.source[instruction.args[0]].ty.lanes(), args[0], args[1], in_range),
         }
     }
 
+    /// `choices` is the number of the vector's lanes.
     fn permute(
         &self,
         ty: Type,
+        choices: u32,
         vector: llvm::Value,
         indices: llvm::Value,
         in_range: impl Fn(llvm::Value) -> llvm::Value,
     ) -> llvm::Value {
-        let build = &self.build;
-        let name = match (ty.bits(), ty.lanes(), self.level) {
-            (32, 16, X86Level::Avx512) => "llvm.x86.avx512.permvar.si.512",
-            (32, 8, X86Level::Avx512 | X86Level::Avx2) => "llvm.x86.avx2.permd",
+        let (build, lanes) = (&self.build, ty.lanes());
+        let (name, registers) = match (ty.bits(), lanes, self.level) {
+            (32, 16, X86Level::Avx512) if choices > lanes => ("llvm.x86.avx512.vpermi2var.d.512", 2),
+            (32, 16, X86Level::Avx512) => ("llvm.x86.avx512.permvar.si.512", 1),
+            (32, 8, X86Level::Avx512 | X86Level::Avx2) => ("llvm.x86.avx2.permd", 1),
             _ => {
-                let picks = (0..ty.lanes())
-                    .map(|lane| build.extract(vector, in_range(build.extract(indices, self.lane(lane)))));
-                return self.gather(vector.ty(), picks);
+                let picks =
+                    (0..lanes).map(|lane| build.extract(vector, in_range(build.extract(indices, self.lane(lane)))));
+                return self.gather(self.ty(ty), picks);
             }
         };
-        let permuted = build.intrinsic(name, &[], &[build.cast(Opcode::LLVMBitCast, vector, indices.ty()), indices]);
-        build.cast(Opcode::LLVMBitCast, permuted, vector.ty())
+        let words = build.cast(Opcode::LLVMBitCast, vector, self.ty(Type::I32.with_lanes(choices)));
+        let register = |first: u32| self.shuffle(words, words, first..first + lanes);
+        let pick = |first: u32| {
+            let operands =
+                [register(first), indices].into_iter().chain((registers == 2).then(|| register(first + lanes)));
+            build.intrinsic(name, &[], &operands.collect::<Vec<_>>())
+        };
+        let mut bit = registers * lanes;
+        let mut picks: Vec<_> = (0..choices).step_by(bit as usize).map(pick).collect();
+        while picks.len() > 1 {
+            let as_sign = build.binary(Opcode::LLVMShl, indices, self.constant(ty.as_int(), (31 - bit.ilog2()).into()));
+            let is_upper = build.compare(llvm::IntPredicate::LLVMIntSLT, as_sign, indices.ty().zero());
+            picks = picks.chunks(2).map(|pair| build.select(is_upper, pair[1], pair[0])).collect();
+            bit *= 2;
+        }
+        build.cast(Opcode::LLVMBitCast, picks[0], self.ty(ty))
     }
 
-    /// Applies an operation that takes exactly `native` lanes to a scalar, or to a vector of any length.
-    pub(super) fn in_native_pieces(
+    /// Applies an operation that takes exactly `native` lanes to scalars, or to vectors of any length.
+    pub(super) fn in_native_pieces<const N: usize>(
         &self,
-        operand: llvm::Value,
+        operands: [llvm::Value; N],
         lanes: u32,
         native: u32,
-        apply: impl Fn(llvm::Value) -> llvm::Value,
+        apply: impl Fn([llvm::Value; N]) -> llvm::Value,
     ) -> llvm::Value {
         if lanes == native {
-            return apply(operand);
+            return apply(operands);
         }
         if lanes == 1 {
-            let padded = self.gather(operand.ty().vector(native), vec![operand; native as usize]);
+            let padded =
+                operands.map(|operand| self.gather(operand.ty().vector(native), vec![operand; native as usize]));
             return self.build.extract(apply(padded), self.lane(0));
         }
-        let mut whole = operand;
+        let mut whole = operands[0];
         for start in (0..lanes).step_by(native as usize) {
-            let result = apply(self.shuffle(operand, operand, (start..start + native).map(|lane| lane.min(lanes - 1))));
+            let piece = (start..start + native).map(|lane| lane.min(lanes - 1));
+            let result = apply(operands.map(|operand| self.shuffle(operand, operand, piece.clone())));
             let spread = self.shuffle(result, result, (0..lanes).map(|lane| lane % native));
             whole = self.shuffle(
                 whole,

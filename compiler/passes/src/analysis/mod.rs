@@ -8,7 +8,7 @@ mod schedule;
 mod shape;
 mod shapes;
 
-pub use address::Address;
+pub use address::{Address, counters};
 pub use flow::Flow;
 pub use loops::Loops;
 pub use schedule::{Node, Schedule, Waiting};

@@ -5,6 +5,7 @@
 use super::memory::Transfer;
 use super::{Copies, Emitter};
 use crate::analysis::{Address, Shapes};
+use crate::narrow_addresses::is_narrowed;
 use cruller_ir::*;
 
 pub struct Butterfly {
@@ -17,11 +18,7 @@ pub struct Butterfly {
 impl Butterfly {
     /// `ty` is what is accessed.
     pub fn find(function: &Function, shapes: &Shapes, pointer: Value, ty: Type, width: u32) -> Option<Self> {
-        let has_narrow_offset =
-            |pointer: Value| function[pointer].op == Op::Offset && function[function[pointer].args[1]].ty == Type::I32;
-        let is_narrowed = has_narrow_offset(pointer)
-            || (function[pointer].op == Op::Offset && has_narrow_offset(function[pointer].args[0]));
-        if !is_narrowed || ty.bits() != 32 || width < 8 || shapes[pointer].exact_stride().is_some() {
+        if !is_narrowed(function, pointer) || ty.bits() != 32 || width < 8 || shapes[pointer].exact_stride().is_some() {
             return None;
         }
         let mut rest = Address::new(function, pointer);
@@ -45,6 +42,17 @@ impl Emitter<'_, '_, '_> {
         self.build.cast(CastOp::Trunc, first, Type::I32)
     }
 
+    /// The low 32 bits of some of an [`Address`]'s terms and a constant, in a row's first lane.
+    pub(super) fn low_sum(&mut self, terms: impl IntoIterator<Item = (Value, i32)>, constant: i32, row: u32) -> Value {
+        let mut sum = self.build.i32(constant as u32);
+        for (term, factor) in terms {
+            let term = self.low_word(term, row);
+            let scaled = self.build.binary_with(BinaryOp::Mul, term, factor as u64);
+            sum = self.build.binary(BinaryOp::Add, sum, scaled);
+        }
+        sum
+    }
+
     pub(super) fn is_aligned(&mut self, butterfly: &Butterfly, row: u32) -> Value {
         let id = self.low_word(butterfly.id, row);
         let within = self.build.binary_with(BinaryOp::And, id, u64::from(self.tile.width - 1));
@@ -54,12 +62,7 @@ impl Emitter<'_, '_, '_> {
     pub(super) fn butterfly(&mut self, butterfly: &Butterfly, transfer: &Transfer) -> Copies {
         use BinaryOp::*;
         let (width, row) = (self.tile.width, transfer.part.row);
-        let mut offset = self.build.i32(butterfly.rest.constant as u32);
-        for (&term, &factor) in &butterfly.rest.terms {
-            let term = self.low_word(term, row);
-            let scaled = self.build.binary_with(Mul, term, factor as u64);
-            offset = self.build.binary(Add, offset, scaled);
-        }
+        let offset = self.low_sum(butterfly.rest.terms.clone(), butterfly.rest.constant, row);
         let (root, id, gap) =
             (self.first(butterfly.rest.root, row), self.low_word(butterfly.id, row), self.low_word(butterfly.gap, row));
 

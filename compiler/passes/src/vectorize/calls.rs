@@ -71,6 +71,7 @@ impl Vectorizer<'_> {
         let flow = Flow::new(source);
         let plan = Plan::new(source, &flow, Tile::single(width), &signature.args, None, self.all_divergent);
         let mut function = Function::new(source.name.clone(), source.result.with_lanes(source.result.lanes() * width));
+        function.is_rare = source.is_rare;
         let mut build = Builder::new(&mut function, Function::ENTRY);
         let mut emitter = Emitter::new(self, &mut build, &plan, &[]);
         for (&param, shape) in source.params().iter().zip(&signature.args) {

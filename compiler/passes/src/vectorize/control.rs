@@ -15,6 +15,9 @@ struct Station {
     mask: Vec<Variable>,
     /// For each parameter, laid out as its scalars or vectors are.
     params: Vec<Vec<Variable>>,
+    /// For each parameter, whether its variables are also another node's. Each lane is in one place at a time, so
+    /// that is safe if every write is masked.
+    shares: Vec<bool>,
     is_rare: Option<bool>,
 }
 
@@ -28,6 +31,7 @@ impl Emitter<'_, '_, '_> {
             stations.push(self.station(node, &stations));
             owned[schedule.owner[node]].push(node);
         }
+        self.share_with_exits(&mut stations);
         self.build.jump(stations[0].run, &[]);
 
         let mut masks = vec![mask];
@@ -95,8 +99,40 @@ impl Emitter<'_, '_, '_> {
             test: if has_mask { self.build.new_block() } else { run },
             run,
             mask: self.all_parts().filter(|_| has_mask).map(|_| self.build.variable(mask_type)).collect(),
+            shares: vec![false; params.len()],
             params,
             is_rare: None,
+        }
+    }
+
+    /// A sum that lanes both take round a loop and leave it with stays in one register, and is not copied to a second.
+    fn share_with_exits(&mut self, stations: &mut [Station]) {
+        let schedule = &self.flow.schedule;
+        for &block in self.flow.cfg.order.iter().filter(|&&block| self.shapes.is_divergent(block)) {
+            let Exit::Branch { edges, .. } = &self.source[block].exit else { continue };
+            let targets = schedule.targets(self.source, block);
+            let Some(back) = (0..2).find(|&edge| matches!(schedule.nodes[targets[edge]], Node::Latch(_))) else {
+                continue;
+            };
+            let (round, out) = (&edges[back], &edges[1 - back]);
+            if !matches!(schedule.nodes[targets[1 - back]], Node::Block(_))
+                || self.flow.loops.contains(round.to, out.to)
+                || self.flow.loops.is_header(out.to)
+            {
+                continue;
+            }
+            let (header, exit) = (schedule.position(round.to), targets[1 - back]);
+            for (own, arg) in round.args.iter().enumerate() {
+                let Some(other) = out.args.iter().position(|it| it == arg) else { continue };
+                let shapes = [(round.to, own), (out.to, other)].map(|(to, at)| self.shapes[self.source[to].params[at]]);
+                if shapes == [Shape::VARYING; 2] && !stations[header].shares[own] && !stations[exit].shares[other] {
+                    stations[exit].shares[other] = true;
+                    for node in [header, targets[back]] {
+                        stations[node].params[own] = stations[exit].params[other].clone();
+                        stations[node].shares[own] = true;
+                    }
+                }
+            }
         }
     }
 
@@ -119,7 +155,11 @@ impl Emitter<'_, '_, '_> {
 
     /// No lane waits yet. Clearing the parameters too keeps old values from staying alive.
     fn clear(&mut self, node: usize, station: &Station) {
-        for &variable in station.mask.iter().chain(station.params.iter().flatten()).filter(|_| node > 0) {
+        // Lanes may be waiting at a loop's exit when others enter the loop.
+        let is_loop =
+            !matches!(self.flow.schedule.nodes[node], Node::Block(block) if !self.flow.loops.is_header(block));
+        let params = station.params.iter().zip(&station.shares).filter(|(_, shares)| !(is_loop && **shares));
+        for &variable in station.mask.iter().chain(params.flat_map(|(variables, _)| variables)).filter(|_| node > 0) {
             let ty = self.build.function.variables[variable];
             let nothing =
                 if station.mask.contains(&variable) { self.build.constant(ty, 0) } else { self.build.undef(ty) };
@@ -134,6 +174,16 @@ impl Emitter<'_, '_, '_> {
             let is_rare = matches!(exit, Exit::Branch { rare: Some(rare), .. } if usize::from(*rare) == index);
             stations[target].is_rare = Some(is_rare && stations[target].is_rare != Some(false));
         }
+        let carried = |index: usize| {
+            let variables = stations[targets[index]].params.iter().filter_map(|variables| variables.first().copied());
+            variables.zip(exit.edges()[index].args.iter().copied())
+        };
+        let sent_by_all: Vec<_> = match exit {
+            Exit::Branch { .. } => {
+                carried(0).filter(|it| carried(1).any(|other| other == *it)).map(|it| it.0).collect()
+            }
+            _ => Vec::new(),
+        };
         let send = |this: &mut Self, index: usize, mask: Mask| {
             let (station, mixes) = (&stations[targets[index]], this.shapes.mixes(block, position, &targets, index));
             match exit.edges().get(index) {
@@ -143,8 +193,9 @@ impl Emitter<'_, '_, '_> {
                     this.source[edge.to].params.iter().map(|&param| this.shapes[param]),
                     &mask,
                     mixes,
+                    &sent_by_all,
                 ),
-                None => this.send(station, exit.operand().as_slice(), [Shape::VARYING], &mask, mixes),
+                None => this.send(station, exit.operand().as_slice(), [Shape::VARYING], &mask, mixes, &[]),
             }
             this.send_mask(station, mask, mixes);
         };
@@ -205,8 +256,13 @@ impl Emitter<'_, '_, '_> {
         shapes: impl IntoIterator<Item = Shape>,
         mask: &Mask,
         mixes: bool,
+        sent_by_all: &[Variable],
     ) {
-        for ((&arg, shape), variables) in args.iter().zip(shapes).zip(&station.params) {
+        for (((&arg, shape), variables), &shares) in args.iter().zip(shapes).zip(&station.params).zip(&station.shares) {
+            let mixes = mixes || shares;
+            // What both edges of a branch take is blended once, for all the block's lanes.
+            let is_repeated = shares && sent_by_all.contains(&variables[0]);
+            let mask = if is_repeated { &self.mask.clone() } else { mask };
             let rows = 0..if shape.by_row { self.tile.rows } else { 1 };
             if self.source[arg].op == Op::Undef && mixes {
                 continue;

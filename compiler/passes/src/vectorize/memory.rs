@@ -5,12 +5,16 @@
 
 use super::layout::{deinterleave, interleave, spread_mask};
 use super::values::Part;
+use super::words::{fits_a_word, gather_words, split_addresses};
 use super::{Butterfly, Copies, Emitter};
 use cruller_ir::*;
 
 const CACHE_LINE: u32 = 64;
 /// Room for `long16`.
 const SPARE: SlotData = SlotData { size: 128, alignment: 16 };
+
+/// Room for an address in each lane.
+const LANES: SlotData = SlotData { size: 256, alignment: 64 };
 
 /// One part's share of a load or store.
 #[derive(Clone)]
@@ -105,9 +109,7 @@ impl Emitter<'_, '_, '_> {
 
     pub(super) fn or_spare(&mut self, address: Value, active: Option<Value>) -> Value {
         let Some(active) = active else { return address };
-        let (ty, slots) = (self.build.ty(address), &mut self.build.function.slots);
-        let slot = slots.keys().next().unwrap_or_else(|| slots.push(SPARE));
-        let spare = self.build.push(Op::Slot(slot), Type::pointer(Space::Private), &[]);
+        let (ty, spare) = (self.build.ty(address), self.slot(SPARE));
         let spare = self.build.bit_cast(spare, ty.element());
         let spare = self.build.splat(spare, ty.lanes());
         self.build.select(active, address, spare)
@@ -280,6 +282,11 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub(super) fn scattered(&mut self, transfer: &Transfer) -> Copies {
+        self.through_window(transfer).unwrap_or_else(|| self.gathered(transfer))
+    }
+
+    /// Loads or stores lane by lane.
+    pub(super) fn gathered(&mut self, transfer: &Transfer) -> Copies {
         self.count_scattered(transfer.stored.is_some());
         let (Transfer { address, part, ty, access, mask, .. }, abilities) =
             (transfer.clone(), self.vectorizer.abilities);
@@ -297,12 +304,16 @@ impl Emitter<'_, '_, '_> {
             return Copies::from_elem(self.build.push(Op::Load(access), ty.with_lanes(width), &args), 1);
         }
 
-        let is_whole_element =
-            transfer.stored.is_none() && !ty.is_vector() && access.alignment >= ty.bytes() && !access.volatile;
-        if is_able && width > 1 && is_whole_element && !has_constant_steps {
+        if is_able
+            && width > 1
+            && transfer.stored.is_none()
+            && fits_a_word(ty)
+            && !access.volatile
+            && !has_constant_steps
+        {
             let addresses = self.vector(address, part);
-            if let Some(elements) = gather_from_words(self.build, addresses, ty, mask) {
-                return Copies::from_elem(elements, 1);
+            if let Some(elements) = gather_words(self.build, addresses, ty, access, mask) {
+                return elements;
             }
         }
 
@@ -338,52 +349,36 @@ impl Emitter<'_, '_, '_> {
         }
         let addresses = self.vector(address, part);
         let addresses = self.or_spare(addresses, mask);
-        (0..width).map(|lane| lane_address(self.build, addresses, lane)).collect()
-    }
-}
-
-/// Gathers bytes or shorts at 32-bit offsets by way of the aligned words that hold them, which lie in the same pages.
-fn gather_from_words(build: &mut Builder, mut addresses: Value, ty: Type, mask: Option<Value>) -> Option<Value> {
-    use BinaryOp::*;
-    let (width, mut terms) = (build.ty(addresses).lanes(), Vec::new());
-    while let (Op::Offset, &[from, bytes]) = (&build.function[addresses].op, &build.function[addresses].args[..])
-        && build.ty(addresses).is_vector()
-    {
-        // Only a displacement may be wider.
-        terms.push(
-            Some(bytes).filter(|&bytes| build.ty(bytes).bits() == 32 || build.function.constant(bytes).is_some())?,
-        );
-        addresses = from;
-    }
-    if build.ty(addresses).is_vector() {
-        return None;
-    }
-    let root = build.bit_cast(addresses, Type::I64);
-    let skew = build.binary_with(And, root, 3);
-    let (back, skew) = (build.binary_with(Mul, skew, u64::MAX), build.cast(CastOp::Trunc, skew, Type::I32));
-    let (base, mut offsets) = (build.offset(addresses, back), build.splat(skew, width));
-    for term in terms {
-        let term = build.cast(CastOp::Trunc, term, Type::I32);
-        offsets = build.binary(Add, offsets, term);
-    }
-    let (aligned, within) = (build.binary_with(And, offsets, !3), build.binary_with(And, offsets, 3));
-    let args: Args = [build.offset(base, aligned)].into_iter().chain(mask).collect();
-    let (words, bits) = (
-        build.push(Op::Load(Access::aligned(4)), Type::I32.with_lanes(width), &args),
-        build.binary_with(Shl, within, 3),
-    );
-    let low = build.binary(LShr, words, bits);
-    let elements = build.cast(CastOp::Trunc, low, ty.as_int());
-    Some(build.bit_cast(elements, ty.with_lanes(width)))
-}
-
-/// Takes a lane of the offsets, which are often half as wide as the addresses.
-fn lane_address(build: &mut Builder, addresses: Value, lane: u32) -> Value {
-    match (&build.function[addresses].op, &build.function[addresses].args[..]) {
-        (Op::Offset, &[base, offsets]) if build.ty(addresses).is_vector() => {
-            let (base, offset) = (lane_address(build, base, lane), build.extract(offsets, lane));
-            build.offset(base, offset)
+        match split_addresses(self.build, addresses).filter(|_| width > 1) {
+            Some((base, offsets)) => {
+                self.lanes_of(offsets).into_iter().map(|offset| self.build.offset(base, offset)).collect()
+            }
+            None => self.lanes_of(addresses),
         }
-        _ => build.extract(addresses, lane),
+    }
+
+    /// By way of memory, since loads are cheaper than taking lanes out of a long vector.
+    fn lanes_of(&mut self, vector: Value) -> Vec<Value> {
+        let ty = self.build.ty(vector);
+        if ty.bytes() <= 16 {
+            return self.build.elements(vector);
+        }
+        // Or LLVM would see through it.
+        let access = Access { volatile: true, ..Access::aligned(ty.element().bytes()) };
+        let slot = self.slot(LANES);
+        self.build.store(slot, vector, access);
+        let lane = |lane: u32| {
+            let address = self.build.offset_by(slot, (lane * ty.element().bytes()).into());
+            self.build.load(ty.element(), address, access)
+        };
+        (0..ty.lanes()).map(lane).collect()
+    }
+
+    /// The function's only slot of this size.
+    fn slot(&mut self, data: SlotData) -> Value {
+        let slots = &mut self.build.function.slots;
+        let known = slots.keys().find(|&slot| slots[slot] == data);
+        let slot = known.unwrap_or_else(|| slots.push(data));
+        self.build.push(Op::Slot(slot), Type::pointer(Space::Private), &[])
     }
 }

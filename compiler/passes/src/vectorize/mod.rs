@@ -16,6 +16,8 @@ mod memory;
 mod sub_groups;
 mod transpose;
 mod values;
+mod window;
+mod words;
 
 use crate::analysis::{Flow, Shape, Shapes, Spread};
 use cranelift_entity::SecondaryMap;
@@ -27,6 +29,8 @@ use std::rc::Rc;
 pub use butterfly::Butterfly;
 pub use guards::assumable;
 pub use transpose::is_transposed;
+pub use window::Window;
+pub use words::fits_a_word;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
@@ -67,6 +71,11 @@ pub struct Abilities {
     pub max_interleave: u32,
     /// Whether the low 32 bits of two addresses in one buffer tell how far apart they are.
     pub small_buffers: bool,
+    pub register_bytes: u32,
+    /// The most registers of memory that are worth permuting in place of a gather.
+    pub window_registers: u32,
+    /// Even where the lanes are unlikely to fit, to test the rare path.
+    pub tries_every_window: bool,
 }
 
 /// A function, analysed for one tile. It must be reducible, with its loops closed.

@@ -72,8 +72,9 @@ impl Emitter<'_, '_, '_> {
             }
             Some(stride) => {
                 let steps = (part.index * width..).take(width as usize).map(|lane| (stride * i64::from(lane)) as u64);
-                let (first, steps) =
-                    (self.first(value, part.row), self.build.constant_vector(ty.element().as_int(), steps));
+                let is_near = ty.space().is_some() && i32::try_from(stride * i64::from(self.tile.lanes())).is_ok();
+                let step_type = if is_near { Type::I32 } else { ty.element().as_int() };
+                let (first, steps) = (self.first(value, part.row), self.build.constant_vector(step_type, steps));
                 let start = self.build.splat(first, width);
                 Copies::from_elem(
                     if ty.is_int() {

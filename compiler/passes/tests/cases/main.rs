@@ -76,7 +76,11 @@ fn apply(pass: &str, mut module: Module) -> (String, Vec<Module>) {
             let (flow, shapes) = shapes(kernel, false);
             opt_inductions(kernel, &flow, &shapes);
         }
-        "opt_merge_accesses" => _ = opt_merge_accesses(kernel, &shapes(kernel, true).1, false),
+        "opt_merge_accesses" => _ = opt_merge_accesses(kernel, &shapes(kernel, true).1, true, false),
+        "opt_prefetch" => {
+            let (flow, shapes) = shapes(kernel, true);
+            opt_prefetch(kernel, &flow, &shapes);
+        }
         "opt_unroll_walks" => {
             close_loops(kernel);
             let (flow, shapes) = shapes(kernel, true);

@@ -12,6 +12,9 @@ const RICH: Abilities = Abilities {
     gather: true,
     scatter: true,
     max_interleave: 8,
+    register_bytes: 32,
+    window_registers: 4,
+    tries_every_window: false,
     small_buffers: true,
 };
 const PLAIN: Abilities = Abilities {
@@ -20,6 +23,9 @@ const PLAIN: Abilities = Abilities {
     gather: false,
     scatter: false,
     max_interleave: 4,
+    register_bytes: 16,
+    window_registers: 0,
+    tries_every_window: false,
     small_buffers: true,
 };
 const TILES: [Tile; 4] =

@@ -72,6 +72,8 @@ fn setting(rng: &mut Rng, variant: &str, dimensions: usize) -> String {
         ),
         (25, format!("lane-dim={}", rng.usize(..dimensions))),
         (10, "divergent".into()),
+        (40, "window".into()),
+        (if variant == "general" { 0 } else { 40 }, "thorough".into()),
         (if variant == "general" { 0 } else { 20 }, "stream".into()),
     ];
     let chosen = optional.into_iter().filter(|(percent, _)| rng.u8(..100) < *percent).map(|(_, flag)| flag);

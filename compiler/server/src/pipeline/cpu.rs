@@ -1,7 +1,7 @@
 //! From a kernel's IR to x86 code.
 
 use super::Generation;
-use cruller_cpu_backend::Setting;
+
 use cruller_format::protocol::Output;
 use cruller_format::target::X86Level;
 use cruller_frontend::{Error, Kernel};
@@ -9,10 +9,11 @@ use cruller_llvm::{Effort, X86};
 
 pub fn generate(kernel: Kernel, level: X86Level, request: Generation) -> Result<Output, Error> {
     let Generation { target, known, wants_text, observer } = request;
-    let setting = Setting { target, info: &kernel.info, known };
-    let (module, code) = cruller_cpu_backend::lower(kernel.module, kernel.probes, setting, &mut |pass, module| {
-        observer.pass(pass, module)
-    });
+
+    let (module, code) =
+        cruller_cpu_backend::lower(kernel.module, kernel.probes, target, &kernel.info, known, &mut |pass, module| {
+            observer.pass(pass, module)
+        });
     let effort = match (known, code.lanes) {
         (None, _) => Effort::Hasty,
         (_, 1) => Effort::Scalars,

@@ -11,6 +11,8 @@
 mod job;
 mod workers;
 
+use crate::Result;
+use crate::error::catch_panic;
 use crate::event::Event;
 use crate::os::{Lock, PerProcess, THREADS, now};
 use job::Job;
@@ -59,6 +61,8 @@ struct State {
     offers: Vec<Offer>,
     /// The threads that are working.
     busy: usize,
+    /// How many of those stand for the compiler.
+    compilers: usize,
     /// The threads that will find what is on offer without being called.
     looking: usize,
     workers: Vec<Worker>,
@@ -139,6 +143,20 @@ impl Scheduler {
         }
         state.looking -= 1;
         self.release(state);
+    }
+
+    /// Keeps a core free while `body` waits for the compiler. A helper that lost its core in the middle of a batch would
+    /// hold up its whole launch.
+    pub fn leave_a_core<T>(&'static self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut state = self.state.lock();
+        let core = usize::from(state.compilers < *THREADS / 2);
+        (state.busy, state.compilers) = (state.busy + core, state.compilers + core);
+        drop(state);
+        let result = catch_panic(body);
+        let mut state = self.state.lock();
+        (state.busy, state.compilers) = (state.busy - core, state.compilers - core);
+        self.release(state);
+        result
     }
 
     /// Wakes the threads that sleep until something ends.

@@ -1,12 +1,12 @@
 //! The history of a kernel's launches that have the same [`Specialization`]: how long they take, and the code
 //! that is made for them once that pays.
 //!
-//! Compiling is like buying skis: it is done when as much has been spent on renting, that is, when the launches
-//! have taken as long on slower code as the compiler would take.
+//! Compiling is like buying skis: it is done when as much has been lost by renting, that is, when the launches
+//! have taken some multiple of the compiler's time on slower code.
 
 use super::Code;
 use crate::executable::Executable;
-use crate::{Result, os};
+use crate::{Result, os, scheduler};
 use cruller_format::code::{KernelCode, Specialization};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -14,6 +14,10 @@ use std::sync::{Arc, OnceLock};
 
 /// The run time, in nanoseconds, that pays for a look in the disk cache.
 const WORTH_A_LOOK: u64 = 200_000;
+/// A variant saves about half of the time, and takes as long to compile as the code before it, or longer.
+const RENT_FOR_VARIANT: u64 = 2;
+/// Compiling it again without hurry saves much less, and takes several times as long.
+const RENT_FOR_THOROUGH: u64 = 40;
 const MAX_VARIANTS: u32 = 10;
 /// Variants for known integers leave the rest of the room to those that serve more launches.
 const MAX_VARIANTS_FOR_VALUES: u32 = 6;
@@ -57,7 +61,10 @@ pub struct History<C> {
     pub key: Specialization,
     fallback: Fallback<C>,
     code: OnceLock<Arc<C>>,
-    /// The time that all threads together have spent on the fallback.
+    /// Takes the place of code that was held back.
+    thorough: OnceLock<Arc<C>>,
+    wants_thorough: AtomicBool,
+    /// The time that all threads together have spent on code that could be faster.
     rent: AtomicU64,
     has_looked: AtomicBool,
     /// Code has been asked for, or never will be.
@@ -70,11 +77,13 @@ pub struct History<C> {
 
 impl<C: Code> History<C> {
     pub fn new(key: Specialization, fallback: Fallback<C>, is_settled: bool) -> Arc<Self> {
-        let (code, rent, has_looked, is_refused, cost, launches) = Default::default();
+        let (code, thorough, wants_thorough, rent, has_looked, is_refused, cost, launches) = Default::default();
         Arc::new(Self {
             key,
             fallback,
             code,
+            thorough,
+            wants_thorough,
             rent,
             has_looked,
             is_settled: is_settled.into(),
@@ -99,7 +108,7 @@ impl<C: Code> History<C> {
 
     /// The fastest code there is now.
     pub fn best(&self) -> &C {
-        match (self.code.get(), &self.fallback) {
+        match (self.thorough.get().or(self.code.get()), &self.fallback) {
             (Some(code), _) | (None, Fallback::Code(code)) => code,
             (None, Fallback::Wider(wider)) => wider.best(),
         }
@@ -137,12 +146,13 @@ impl<C: Code> History<C> {
     /// Notes time spent on the fallback, and gets code if that pays. The launch is likely to take `foreseen` in all.
     pub fn charge(self: &Arc<Self>, source: &Arc<Source<C>>, nanos: u64, foreseen: u64) {
         if self.is_settled.load(Relaxed) {
-            if let Fallback::Wider(wider) = &self.fallback
-                && self.is_refused.load(Relaxed)
-            {
-                wider.charge(source, nanos, foreseen);
-            }
-            return;
+            return match (self.code.get(), &self.fallback) {
+                (Some(code), _) => self.improve(source, code.about(), nanos),
+                (None, Fallback::Wider(wider)) if self.is_refused.load(Relaxed) => {
+                    wider.charge(source, nanos, foreseen)
+                }
+                _ => {}
+            };
         }
         let rent = (self.rent.fetch_add(nanos, Relaxed) + nanos).max(foreseen);
         let has_values = matches!(self.fallback, Fallback::Wider(_));
@@ -152,27 +162,53 @@ impl<C: Code> History<C> {
             self.is_refused.fetch_or(is_first && !has_room, Relaxed);
             has_room
         };
+        let cached = |key: Specialization| Some((source.executable.cached_variant(source.index, &key)?, key));
         if rent >= WORTH_A_LOOK
             && !self.has_looked.swap(true, Relaxed)
-            && let Some(code) = source.executable.cached_variant(source.index, &self.key)
+            && let Some((code, key)) =
+                self.key.hurried.then(|| cached(self.unhurried())).flatten().or_else(|| cached(self.key.clone()))
             && claim()
         {
-            return self.adopt(source.map(code, Some(&self.key)));
+            return adopt(&self.code, source.map(code, Some(&key)));
         }
-        if rent / 1000 >= self.first_code().about().compile_micros && claim() {
-            let (history, source) = (self.clone(), source.clone());
-            // Without a thread, launches stay on the fallback.
-            let _ = os::spawn_thread("cruller variant", move || history.adopt(source.compile(&history.key)));
+        if rent / 1000 >= RENT_FOR_VARIANT * self.first_code().about().compile_micros && claim() {
+            self.compile_aside(source, self.key.clone(), |history| &history.code);
         } else if let Fallback::Wider(wider) = &self.fallback {
             // At half the rate, so that the values get their variant first if they stay the same.
             wider.charge(source, nanos / 2, 0);
         }
     }
 
-    fn adopt(&self, code: Result<Arc<C>>) {
-        match code {
-            Ok(code) => _ = self.code.set(code),
-            Err(error) => log::info!("a kernel stays on its general code: {error}"),
+    fn improve(self: &Arc<Self>, source: &Arc<Source<C>>, code: &KernelCode, nanos: u64) {
+        if code.held_back
+            && !self.wants_thorough.load(Relaxed)
+            && self.rent.fetch_add(nanos, Relaxed) / 1000 >= RENT_FOR_THOROUGH * code.compile_micros
+            && !self.wants_thorough.swap(true, Relaxed)
+        {
+            self.compile_aside(source, self.unhurried(), |history| &history.thorough);
         }
+    }
+
+    fn unhurried(&self) -> Specialization {
+        Specialization { hurried: false, ..self.key.clone() }
+    }
+
+    fn compile_aside(
+        self: &Arc<Self>,
+        source: &Arc<Source<C>>,
+        key: Specialization,
+        place: fn(&Self) -> &OnceLock<Arc<C>>,
+    ) {
+        let (history, source) = (self.clone(), source.clone());
+        let compile = move || adopt(place(&history), scheduler::get().leave_a_core(|| source.compile(&key)));
+        // Without a thread, launches stay on the code that they have.
+        let _ = os::spawn_thread("cruller variant", compile);
+    }
+}
+
+fn adopt<C>(place: &OnceLock<Arc<C>>, code: Result<Arc<C>>) {
+    match code {
+        Ok(code) => _ = place.set(code),
+        Err(error) => log::info!("a kernel stays on the code that it has: {error}"),
     }
 }

@@ -1,18 +1,18 @@
-// The reduction of a huge angle, after Payne and Hanek. Every kernel that calls sin or cos compiles this and almost
-// none runs it, so it is a short loop and no faster than it need be.
+// The reduction of an angle that is not negative.
 // each S: float double
 
 #include "tools.h"
+#include "angle.h"
 
-// Splits a parts / pi + offset into an integer and a fraction. Returns pi times the fraction, and ROUNDER plus a number
-// that equals the integer modulo 4.
-BUILTIN PURE __attribute__((cold)) CAT(S, 2) cruller_reduce_huge_angle(S a, S parts, S offset) {
+// After Payne and Hanek. Every kernel that calls sin or cos compiles this and almost none runs it, so it is a short loop
+// and no faster than it need be. The count is right modulo 4.
+BUILTIN PURE __attribute__((cold, noinline)) CAT(S, 2) cruller_reduce_huge_angle(S a) {
     // Digits of 1 / pi before these add only multiples of 4.
     int last_place = (int)(AS(U, a) >> FRACTION_BITS) - BIAS - FRACTION_BITS;
     int first = MAX(last_place - 2, 0) / DIGITS_OF(S);
-    S scaled = a * POWER_OF_TWO(-DIGITS_OF(S) * first) * POWER_OF_TWO(-DIGITS_OF(S)) * parts;
+    S scaled = a * POWER_OF_TWO(-DIGITS_OF(S) * first) * POWER_OF_TWO(-DIGITS_OF(S)) * 2;
 
-    PAIR fraction = {offset, 0};
+    PAIR fraction = {0, 0};
     S integer = ROUNDER;
 #pragma nounroll
     for (int step = 0; step < 10; step++) {
@@ -25,5 +25,10 @@ BUILTIN PURE __attribute__((cold)) CAT(S, 2) cruller_reduce_huge_angle(S a, S pa
         fraction = exact_sum(sum.high - whole, sum.low + fraction.low);
     }
     S low = MAD(fraction.low, TABLE(PI)[0], fraction.high * TABLE(PI)[1]);
-    return (CAT(S, 2))(FMA(fraction.high, TABLE(PI)[0], low), integer);
+    return (CAT(S, 2))(FMA(fraction.high, TABLE(PI)[0], low) / 2, integer);
+}
+
+BUILTIN PURE CAT(S, 2) cruller_reduce_angle(S a) {
+    S count, r = reduce_modest(a, &count);
+    return RARELY(a > HUGE_ANGLE) ? cruller_reduce_huge_angle(a) : (CAT(S, 2))(r, count);
 }
