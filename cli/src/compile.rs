@@ -75,8 +75,7 @@ fn build(Arguments { file, device: key, options, .. }: &Arguments) -> Result<Arc
         crate::devices().into_iter().find(|(own, _)| own == key).context(format!("no device is called {key}"))?;
     let device = device.map_err(|reason| anyhow!("the device {key} is missing, since {reason}"))?;
     let source = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let (header, property_list, destructors) = Default::default();
-    let context = Arc::new(Context { header, devices: vec![device], property_list, listener: None, destructors });
+    let context = Context::new(vec![device], Vec::new(), None);
     let program = Program::new(context, vec![device], Origin::Source(source));
     // As with any compiler, headers beside the file are found.
     let folder = file.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")).as_os_str();

@@ -7,4 +7,5 @@ pub mod printf;
 pub mod probes;
 pub mod program;
 pub mod protocol;
+pub mod spirv;
 pub mod target;

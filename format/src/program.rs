@@ -65,6 +65,10 @@ pub struct KernelInfo {
     pub sub_group_size: u32,
     /// Whether `intel_reqd_sub_group_size` chose the size.
     pub required_sub_group_size: bool,
+    /// The number of sub-groups that a group must have, or 0.
+    pub required_sub_groups: u32,
+    /// Whether the kernel takes pointers from memory, and so may reach more than its arguments.
+    pub follows_pointers: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,7 @@ pub struct Request {
 pub enum Job {
     /// Answered with [`Output::Module`].
     Compile {
+        /// OpenCL C, or SPIR-V whose specialisation constants have their values.
         source: ByteBuf,
         /// As the application gave them; the compiler splits and checks them.
         options: ByteBuf,

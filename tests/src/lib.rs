@@ -14,6 +14,16 @@
 mod objects;
 mod process;
 
+/// Looks up the function of an extension by the name of its type.
+#[macro_export]
+macro_rules! extension {
+    ($device:expr, $type:ident) => {{
+        let name = std::ffi::CString::new(stringify!($type).trim_end_matches("_t")).unwrap();
+        let function: $crate::cl::$type = $device.function(&name);
+        function.expect(stringify!($type))
+    }};
+}
+
 pub use bytemuck::Pod;
 pub use objects::{Arg, Buffer, BuildError, Device, Event, Kernel, Local, Program, Sampler, create, query, succeed};
 pub use opencl_sys as cl;

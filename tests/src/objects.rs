@@ -116,7 +116,12 @@ impl Device {
             succeed(unsafe { clGetDeviceIDs(platform, CL_DEVICE_TYPE_DEFAULT, 1, &mut id, null_mut()) });
             id.expose_provenance()
         });
-        let (id, list) = (*ID as cl_device_id, [CL_QUEUE_PROPERTIES.into(), properties, 0]);
+        Self::on(*ID as cl_device_id, properties)
+    }
+
+    #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "the driver checks handles")]
+    pub fn on(id: cl_device_id, properties: cl_command_queue_properties) -> Self {
+        let list = [CL_QUEUE_PROPERTIES.into(), properties, 0];
         let context = create(|status| unsafe { clCreateContext(null(), 1, &id, None, null_mut(), status) }).unwrap();
         let queue = create(|status| unsafe { clCreateCommandQueueWithProperties(context, id, list.as_ptr(), status) });
         Self { handle: queue.unwrap(), id, context }
@@ -132,6 +137,20 @@ impl Device {
         let handle =
             create(|status| unsafe { clCreateProgramWithSource(self.context, 1, &source.as_ptr(), null(), status) });
         Program { handle: handle.unwrap(), device: self.id }
+    }
+
+    /// A program in SPIR-V that is not built yet.
+    pub fn try_program_with_il(&self, il: &[u8]) -> Result<Program, cl_int> {
+        let handle =
+            create(|status| unsafe { clCreateProgramWithIL(self.context, il.as_ptr().cast(), il.len(), status) });
+        Ok(Program { handle: handle?, device: self.id })
+    }
+
+    /// The function of an extension, as one of `opencl_sys`'s types that end in `_t` holds it.
+    pub fn function<F>(&self, name: &std::ffi::CStr) -> Option<F> {
+        assert_eq!(size_of::<Option<F>>(), size_of::<usize>());
+        let platform = self.info::<usize>(CL_DEVICE_PLATFORM)[0] as cl_platform_id;
+        unsafe { std::mem::transmute_copy(&clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr())) }
     }
 
     #[track_caller]

@@ -90,6 +90,8 @@ impl Labels {
                 CL_COMMAND_FILL_IMAGE => "fill image",
                 CL_COMMAND_COPY_IMAGE_TO_BUFFER => "copy image to buffer",
                 CL_COMMAND_COPY_BUFFER_TO_IMAGE => "copy buffer to image",
+                CL_COMMAND_SVM_MEMCPY | CL_COMMAND_MEMCPY_INTEL => "copy shared memory",
+                CL_COMMAND_SVM_MEMFILL | CL_COMMAND_MEMFILL_INTEL => "fill shared memory",
                 CL_COMMAND_NATIVE_KERNEL => "native kernel",
                 _ => "other command",
             },

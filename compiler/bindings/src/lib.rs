@@ -11,6 +11,7 @@ mod handles;
 mod machine;
 mod module;
 pub mod names;
+mod text;
 mod types;
 mod value;
 

@@ -1,7 +1,7 @@
 //! Reads a kernel's signature and attributes.
 
-use crate::space_of;
-use cruller_bindings::{Module, Place, Type, TypeKind, Value};
+use crate::{number_of, space_of};
+use cruller_bindings::{Module, Opcode, Place, Type, TypeKind, Value};
 use cruller_format::launch::ImageArg;
 use cruller_format::program::{ArgInfo, ArgKind, ImageAccess, ImageShape, KernelInfo};
 use cruller_format::target::Target;
@@ -72,7 +72,11 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
         args,
         args_size: end,
         has_arg_info: names.is_some(),
-        attributes: attributes(kernel),
+        attributes: if kernel.attribute(Place::Function, "cruller-il").is_some() {
+            String::new()
+        } else {
+            attributes(kernel)
+        },
         required_group_size: numbers(kernel, "reqd_work_group_size").and_then(|size| size.try_into().ok()),
         uniform_groups_only: kernel
             .attribute(Place::Function, "uniform-work-group-size")
@@ -80,8 +84,39 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
         flush_denormals: kernel.attribute(Place::Function, FLUSH_DENORMALS).is_some(),
         sub_group_size: required_sub_group_size.unwrap_or(sizes[0]),
         required_sub_group_size: required_sub_group_size.is_some(),
+        required_sub_groups: numbers(kernel, "required_num_sub_groups").map_or(0, |count| count[0]),
         ..KernelInfo::default()
     })
+}
+
+/// Whether functions may use an address that is not derived from an argument or a variable.
+pub fn follow_pointers(functions: &[Value]) -> bool {
+    fn holds_pointer(ty: Type) -> bool {
+        match ty.kind() {
+            TypeKind::LLVMPointerTypeKind => {
+                [Space::Global, Space::Generic].map(number_of).contains(&ty.address_space())
+            }
+            TypeKind::LLVMArrayTypeKind => holds_pointer(ty.element()),
+            TypeKind::LLVMStructTypeKind => (0..ty.field_count()).any(|field| holds_pointer(ty.field(field))),
+            _ => false,
+        }
+    }
+    let all = |opcode| functions.iter().flat_map(|it| it.instructions()).filter(move |it| it.opcode() == Some(opcode));
+    let gives_pointer = |opcode| all(opcode).any(|it| holds_pointer(it.ty()));
+    gives_pointer(Opcode::LLVMLoad)
+        || all(Opcode::LLVMIntToPtr).any(|it| holds_pointer(it.ty()) && !is_from_pointer(it.operand(0), 8))
+}
+
+/// Whether an integer is an address with some arithmetic done to it.
+fn is_from_pointer(number: Value, depth: u32) -> bool {
+    use Opcode::*;
+    match number.opcode() {
+        Some(LLVMPtrToInt) => true,
+        Some(LLVMAdd | LLVMSub | LLVMAnd | LLVMOr) if depth > 0 => {
+            number.operands().any(|it| is_from_pointer(it, depth - 1))
+        }
+        _ => false,
+    }
 }
 
 fn image(type_name: &str, access: &str) -> Result<ArgKind, String> {

@@ -9,6 +9,7 @@ mod collectives;
 mod data;
 mod entry;
 mod gpu;
+mod il;
 mod import;
 mod kernel_info;
 mod library;

@@ -29,13 +29,15 @@ fn split(options: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
 pub struct CompileOptions {
     /// For `clang -cc1`.
     pub clang: Vec<Vec<u8>>,
+    /// The OpenCL version that a device needs for the language, as `__OPENCL_VERSION__` gives it, if above 3.0.
+    pub version: u32,
     pub flush_denormals: bool,
 }
 
 impl CompileOptions {
     pub fn parse(options: &[u8]) -> Result<Self, Error> {
         let mut clang: Vec<Vec<u8>> = vec!["-cl-std=CL1.2".into()];
-        let mut flush_denormals = false;
+        let (mut flush_denormals, mut version) = (false, 0);
         let mut words = split(options)?.into_iter();
         while let Some(word) = words.next() {
             let text = String::from_utf8_lossy(&word).into_owned();
@@ -46,8 +48,9 @@ impl CompileOptions {
                     clang.extend([word, value]);
                 }
                 "-cl-std=CL1.0" | "-cl-std=CL1.1" | "-cl-std=CL1.2" | "-cl-std=CL2.0" | "-cl-std=CL3.0" => {
-                    clang[0] = word
+                    (clang[0], version) = (word, 0)
                 }
+                "-cl-std=CL3.1" => (clang[0], version) = ("-cl-std=CL3.0".into(), 310),
                 "-w" | "-cl-single-precision-constant" | "-cl-kernel-arg-info" | "-cl-uniform-work-group-size" => {
                     clang.push(word)
                 }
@@ -69,7 +72,7 @@ impl CompileOptions {
                 _ => return Err(invalid(format!("unknown build option '{text}'"))),
             }
         }
-        Ok(Self { clang, flush_denormals })
+        Ok(Self { clang, version, flush_denormals })
     }
 }
 

@@ -2,9 +2,10 @@
 
 use crate::link::{Linked, allow_flushing, finish};
 use crate::options::CompileOptions;
-use crate::{Error, probes};
+use crate::{Error, il, probes};
 use cruller_bindings::{Context, Linkage, clang};
 use cruller_format::protocol::{Dependency, Failure};
+use cruller_format::spirv::is_spirv;
 use cruller_format::target::Target;
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr};
@@ -34,7 +35,13 @@ pub struct Source<'a> {
 
 /// Relative paths start at the working directory. Warnings go to `log`.
 pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Linked, Option<Vec<Dependency>>), Error> {
+    if is_spirv(source.text) {
+        return Ok((il::translate(source, target, log)?, Some(Vec::new())));
+    }
     let options = CompileOptions::parse(source.options)?;
+    if options.version > target.opencl_version {
+        return Err(String::from("the device does not have this version of OpenCL C").into());
+    }
     let place = |folder: &str, name: &[u8]| {
         Path::new(folder).join(OsStr::from_bytes(name)).into_os_string().into_encoded_bytes()
     };
@@ -100,12 +107,18 @@ fn clang_args(options: &CompileOptions, target: &Target) -> Vec<CString> {
     args.extend(probes::CLANG_ARGS.split_whitespace().filter(|_| target.profile).map(String::from));
     args.push(target.extensions.iter().fold("-cl-ext=-all".into(), |list, name| list + ",+" + name));
     // Clang defines only the extensions that it knows, and some of them only from OpenCL C 2.0.
-    let is_extension = |name: &&String| name.starts_with("cl_") || name.starts_with("__opencl_c_integer_dot_product");
+    let is_extension = |name: &&String| {
+        ["cl_", "__opencl_c_integer_dot_product", "__opencl_c_ext_"].iter().any(|start| name.starts_with(start))
+    };
     args.extend(target.extensions.iter().filter(is_extension).map(|name| format!("-D{name}=1")));
     if target.extensions.iter().any(|name| name == "__opencl_c_images") {
         args.push("-D__IMAGE_SUPPORT__=1".into());
     }
-    args.push(format!("-D__OPENCL_VERSION__={}", target.opencl_version));
+    args.extend([format!("-D__OPENCL_VERSION__={}", target.opencl_version), "-DCL_VERSION_3_1=310".into()]);
+    // Clang compiles OpenCL C 3.1 as 3.0, to which it adds only what the device's extensions have.
+    if options.version == 310 {
+        args.extend(["-U__OPENCL_C_VERSION__".into(), "-D__OPENCL_C_VERSION__=310".into()]);
+    }
     args.extend([
         format!("-I{PROGRAM_FOLDER}"),
         format!("-isystem{SYSTEM_FOLDER}"),

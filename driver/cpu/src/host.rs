@@ -3,7 +3,7 @@
 use cruller_format::target::{Machine, Slots, Target, X86Level};
 use cruller_runtime::device::{ImageLimits, Properties};
 use cruller_runtime::os::{self, CACHE_SIZE, THREADS};
-use cruller_runtime::{settings, trace};
+use cruller_runtime::{extensions, settings, trace};
 use opencl_sys::*;
 use std::arch::is_x86_feature_detected;
 use std::arch::x86_64::__cpuid;
@@ -12,8 +12,10 @@ pub const MAX_GROUP_SIZE: u64 = 4096;
 
 /// The extensions and the OpenCL C features. The device's other queries and the compiler both go by this list.
 const EXTENSIONS: &[&str] = &[
+    "cl_ext_float_atomics",
     "cl_intel_required_subgroup_size",
     "cl_intel_subgroups",
+    "cl_intel_unified_shared_memory",
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
     "cl_khr_create_command_queue",
@@ -47,6 +49,14 @@ const EXTENSIONS: &[&str] = &[
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
+    "__opencl_c_ext_fp32_global_atomic_add",
+    "__opencl_c_ext_fp32_global_atomic_min_max",
+    "__opencl_c_ext_fp32_local_atomic_add",
+    "__opencl_c_ext_fp32_local_atomic_min_max",
+    "__opencl_c_ext_fp64_global_atomic_add",
+    "__opencl_c_ext_fp64_global_atomic_min_max",
+    "__opencl_c_ext_fp64_local_atomic_add",
+    "__opencl_c_ext_fp64_local_atomic_min_max",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
     "__opencl_c_images",
@@ -73,12 +83,13 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
 };
 
 pub fn properties() -> Properties {
-    let extensions = EXTENSIONS.iter().map(|&name| name.into()).collect();
+    let extensions =
+        [EXTENSIONS, extensions::COMMON, extensions::SPIRV].concat().into_iter().map(String::from).collect();
     let debug = settings::DEBUG.clone();
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
     let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };
     let machine = Machine::X86(X86Level::Sse2);
-    let mut target = Target { machine, opencl_version: 300, extensions, debug, profile: trace::is_on(), slots };
+    let mut target = Target { machine, opencl_version: 310, extensions, debug, profile: trace::is_on(), slots };
     let ceiling = match target.debug_value("isa") {
         Some("sse2") => X86Level::Sse2,
         Some("avx2") => X86Level::Avx2,

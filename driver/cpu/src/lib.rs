@@ -16,7 +16,7 @@ use cruller_runtime::device::{Device, DeviceKernel, Driver, Properties};
 use cruller_runtime::executable::Executable;
 use cruller_runtime::os::Mapping;
 use cruller_runtime::{Result, error};
-use opencl_sys::CL_OUT_OF_HOST_MEMORY;
+use opencl_sys::*;
 use std::sync::Arc;
 
 pub const DRIVER: Driver =
@@ -34,6 +34,13 @@ struct Program {
 impl Device for Cpu {
     fn properties(&self) -> &Properties {
         &self.0
+    }
+
+    fn shared_memory(&self) -> cl_device_svm_capabilities {
+        CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+            | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+            | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
+            | CL_DEVICE_SVM_ATOMICS
     }
 
     fn load(&self, executable: &Arc<Executable>) -> Result<Vec<Arc<dyn DeviceKernel>>> {

@@ -1,13 +1,13 @@
 //! The table through which the loader calls us. Every entry answers.
 
 use crate::api::{buffer::*, context::*, device::*, event::*, image::*, kernel::*, launch::*};
-use crate::api::{memory::*, platform::*, program::*, queue::*, sampler::*};
+use crate::api::{memory::*, partition::*, platform::*, program::*, queue::*, sampler::*, svm::*};
 use crate::boundary::{Absence, Absent, Creator, Enqueuer, Plain, Query, Ref};
 use cruller_runtime::{context::Context, event::Event, kernel::Kernel, memory::Memory};
 use cruller_runtime::{program::Program, queue::Queue, sampler::Sampler};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_GL_OBJECT, CL_INVALID_MEM_OBJECT, CL_INVALID_OPERATION, CL_SUCCESS};
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::sync::LazyLock;
 
@@ -23,14 +23,12 @@ macro_rules! absences {
 }
 
 absences! {
-    Svm: CL_INVALID_OPERATION, "shared virtual memory";
     Pipes: CL_INVALID_OPERATION, "pipes";
     PipeObjects: CL_INVALID_MEM_OBJECT, "pipes";
-    Il: CL_INVALID_OPERATION, "programs in an intermediate language";
     DeviceQueues: CL_INVALID_OPERATION, "device queues";
     Destructors: CL_INVALID_OPERATION, "program-scope destructors";
     Changes: CL_INVALID_OPERATION, "queues whose properties can change";
-    Fission: CL_INVALID_OPERATION, "sub-devices";
+    Fission: CL_INVALID_OPERATION, "cl_ext_device_fission";
     GlContexts: CL_INVALID_CONTEXT, "sharing with OpenGL";
     GlObjects: CL_INVALID_GL_OBJECT, "sharing with OpenGL";
     Sharing: CL_INVALID_OPERATION, "sharing with graphics APIs";
@@ -60,13 +58,14 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
                 clSetMemObjectDestructorCallback clGetSupportedImageFormats clBuildProgram clCompileProgram
                 clUnloadPlatformCompiler clGetProgramInfo clCreateKernelsInProgram clSetKernelArg
                 clGetKernelSubGroupInfo clGetKernelSuggestedLocalWorkSize clWaitForEvents clSetUserEventStatus
-                clSetEventCallback;
+                clSetEventCallback clSetProgramSpecializationConstant clSetKernelArgSVMPointer clSetKernelExecInfo;
             creator:
                 clCreateContext clCreateContextFromType clCreateCommandQueue clCreateCommandQueueWithProperties
                 clCreateBuffer clCreateBufferWithProperties clCreateSubBuffer clEnqueueMapBuffer clCreateImage
                 clCreateImageWithProperties clCreateImage2D clCreateImage3D clEnqueueMapImage clCreateSampler
                 clCreateSamplerWithProperties clCreateProgramWithSource clCreateProgramWithBinary
-                clCreateProgramWithBuiltInKernels clLinkProgram clCreateKernel clCloneKernel clCreateUserEvent;
+                clCreateProgramWithBuiltInKernels clLinkProgram clCreateKernel clCloneKernel clCreateUserEvent
+                clCreateProgramWithIL;
             query:
                 clGetPlatformInfo clGetDeviceInfo clGetContextInfo clGetCommandQueueInfo clGetMemObjectInfo
                 clGetImageInfo clGetSamplerInfo clGetProgramBuildInfo clGetKernelInfo clGetKernelArgInfo
@@ -76,18 +75,15 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
                 clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueReadBufferRect clEnqueueWriteBufferRect
                 clEnqueueCopyBufferRect clEnqueueUnmapMemObject clEnqueueMigrateMemObjects clEnqueueReadImage
                 clEnqueueWriteImage clEnqueueCopyImage clEnqueueFillImage clEnqueueCopyImageToBuffer
-                clEnqueueCopyBufferToImage clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel;
+                clEnqueueCopyBufferToImage clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel
+                clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap
+                clEnqueueSVMMigrateMem;
         }
         absent {
-            Svm:
-                clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap
-                clEnqueueSVMMigrateMem clSetKernelArgSVMPointer clSetKernelExecInfo;
             Pipes:
                 clCreatePipe;
             PipeObjects:
                 clGetPipeInfo;
-            Il:
-                clCreateProgramWithIL clSetProgramSpecializationConstant;
             DeviceQueues:
                 clSetDefaultDeviceCommandQueue;
             Destructors:
@@ -137,25 +133,6 @@ pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
     }
 });
 
-/// The address of an extension's function, or null.
-pub fn extension_function(name: &CStr) -> *mut c_void {
-    macro_rules! address {
-        ($entry:ident) => {
-            TABLE.$entry.map(|function| function as *mut c_void)
-        };
-    }
-    let function = match name.to_bytes() {
-        b"clIcdGetPlatformIDsKHR" => address!(clGetPlatformIDs),
-        // Loaders ask for this before they trust the table.
-        b"clGetPlatformInfo" => address!(clGetPlatformInfo),
-        b"clCreateCommandQueueWithPropertiesKHR" => address!(clCreateCommandQueueWithProperties),
-        b"clGetKernelSubGroupInfoKHR" => address!(clGetKernelSubGroupInfo),
-        b"clGetKernelSuggestedLocalWorkSizeKHR" => address!(clGetKernelSuggestedLocalWorkSize),
-        _ => None,
-    };
-    function.unwrap_or_default()
-}
-
 unsafe extern "C" fn function_address_for_platform(platform: *mut c_void, name: *const c_char) -> *mut c_void {
     // SAFETY: the caller's promise.
     if ptr::addr_eq(platform, &*PLATFORM) { unsafe { crate::function_address(name) } } else { ptr::null_mut() }
@@ -166,8 +143,14 @@ extern "C" fn unload_compiler() -> i32 {
     CL_SUCCESS
 }
 
-extern "C" fn svm_alloc(_context: *mut c_void, _flags: u64, _size: usize, _alignment: u32) -> *mut c_void {
-    ptr::null_mut()
+unsafe extern "C" fn svm_alloc(context: *mut c_void, flags: u64, size: usize, alignment: u32) -> *mut c_void {
+    let entry: Option<unsafe extern "C" fn(*mut c_void, u64, usize, u32, *mut i32) -> _> = clSVMAlloc.creator();
+    // SAFETY: the caller's promise.
+    entry.map_or(ptr::null_mut(), |entry| unsafe { entry(context, flags, size, alignment, ptr::null_mut()) })
 }
 
-extern "C" fn svm_free(_context: *mut c_void, _pointer: *mut c_void) {}
+unsafe extern "C" fn svm_free(context: *mut c_void, pointer: *mut c_void) {
+    let entry: Option<unsafe extern "C" fn(*mut c_void, *mut c_void) -> _> = clSVMFree.plain();
+    // SAFETY: the caller's promise.
+    entry.map(|entry| unsafe { entry(context, pointer) });
+}

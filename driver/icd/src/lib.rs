@@ -6,6 +6,7 @@
 mod api;
 mod boundary;
 mod dispatch;
+mod extensions;
 
 use opencl_sys::{cl_int, cl_platform_id, cl_uint};
 use std::ffi::{CStr, c_char, c_void};
@@ -35,5 +36,5 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
 /// The exported function's body. Our own use of the exported name would bind to the loader's function.
 unsafe extern "C" fn function_address(name: *const c_char) -> *mut c_void {
     // SAFETY: the caller's promise.
-    dispatch::extension_function(if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } })
+    extensions::function(if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } })
 }

@@ -1,10 +1,12 @@
 //! Contexts.
 
 use crate::device::RootDevice;
+use crate::memory::shared::Regions;
 use crate::object::{Destructors, Header};
 use crate::{Result, ensure};
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, cl_context_properties};
 use std::ptr;
+use std::sync::Arc;
 
 /// Hears the message of each error.
 pub type Listener = Box<dyn Fn(&str) + Send + Sync>;
@@ -18,15 +20,30 @@ pub struct Context {
     pub property_list: Vec<cl_context_properties>,
     pub listener: Option<Listener>,
     pub destructors: Destructors,
+    pub regions: Regions,
 }
 
 impl Context {
+    pub fn new(
+        devices: Vec<&'static RootDevice>,
+        property_list: Vec<cl_context_properties>,
+        listener: Option<Listener>,
+    ) -> Arc<Self> {
+        let (header, destructors, regions) = Default::default();
+        Arc::new(Self { header, devices, property_list, listener, destructors, regions })
+    }
+
+    /// A sub-device is in the context of its parent.
     pub fn discrete_devices(&self) -> impl Iterator<Item = &'static RootDevice> {
         self.devices.iter().copied().filter(|device| device.discrete().is_some())
     }
 
     pub fn check_device(&self, device: &RootDevice) -> Result<()> {
-        ensure!(self.devices.contains(&device), CL_INVALID_DEVICE, "the device is not in the context");
+        ensure!(
+            device.lineage().any(|device| self.devices.contains(&device)),
+            CL_INVALID_DEVICE,
+            "the device is not in the context"
+        );
         Ok(())
     }
 

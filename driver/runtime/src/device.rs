@@ -6,11 +6,13 @@ use crate::event::Command;
 use crate::executable::Executable;
 use crate::memory::Memory;
 use crate::memory::format::ImageFormat;
+use crate::memory::shared::Region;
 use crate::object::Header;
+use crate::partition::Partition;
 use crate::{Result, settings};
 use cruller_format::launch::Launch;
 use cruller_format::target::Target;
-use opencl_sys::{cl_device_fp_config, cl_device_type};
+use opencl_sys::{cl_device_fp_config, cl_device_svm_capabilities, cl_device_type};
 use smallvec::SmallVec;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -32,6 +34,16 @@ pub trait Device: Send + Sync {
         [self.properties().max_group_size; 3]
     }
 
+    /// `CL_DEVICE_SVM_CAPABILITIES`. Unless this is 0, kernels can use the host's addresses of shared regions.
+    fn shared_memory(&self) -> cl_device_svm_capabilities {
+        0
+    }
+
+    /// How a sub-device came about.
+    fn partition(&self) -> Option<&Partition> {
+        None
+    }
+
     /// The hardware's own, if it has one.
     fn uuid(&self) -> Option<[u8; 16]> {
         None
@@ -49,6 +61,7 @@ pub trait DeviceKernel: Send + Sync {
 }
 
 /// A valid launch with at least one work-item.
+#[derive(Clone)]
 pub struct KernelLaunch {
     /// All but the address of the program's data.
     pub range: Launch,
@@ -58,8 +71,12 @@ pub struct KernelLaunch {
     pub memories: SmallVec<[(usize, Arc<Memory>); 4]>,
     /// The local memory of a group, its arguments' included.
     pub local_bytes: u64,
+    /// The context's shared regions, if the kernel may reach more than `memories`: through pointers in memory, or an
+    /// argument whose address is in `args` already.
+    pub others: Option<Arc<[Arc<Region>]>>,
 }
 
+#[derive(Clone)]
 pub struct Properties {
     /// The device's word in `CRULLER_DEVICES`.
     pub key: &'static str,
@@ -116,6 +133,12 @@ pub struct RootDevice {
     device: Box<dyn Device>,
 }
 
+impl RootDevice {
+    pub(crate) fn new(device: Box<dyn Device>) -> &'static Self {
+        Box::leak(Box::new(Self { header: Header::default(), device }))
+    }
+}
+
 impl Deref for RootDevice {
     type Target = dyn Device;
 
@@ -159,9 +182,9 @@ pub fn discover(drivers: &[Driver]) -> Vec<(&'static str, Opened<&'static RootDe
             _ => (driver.open)(),
         }
     };
-    let publish = |device| &*Box::leak(Box::new(RootDevice { header: Header::default(), device }));
+
     let entries = |key| match open(key) {
-        Ok(devices) => devices.into_iter().map(|device| (key, Ok(publish(device)))).collect(),
+        Ok(devices) => devices.into_iter().map(|device| (key, Ok(RootDevice::new(device)))).collect(),
         Err(reason) => vec![(key, Err(reason))],
     };
     keys.into_iter().flat_map(entries).collect()

@@ -1,5 +1,6 @@
 //! Kernels: their arguments, and the checks of a launch.
 
+use crate::command_buffer::Recipe;
 use crate::device::{DeviceKernel, KernelLaunch, RootDevice};
 use crate::event::Command;
 use crate::memory::Memory;
@@ -9,6 +10,7 @@ use crate::os::Lock;
 use crate::program::{Loaded, Program};
 use crate::sampler::Sampler;
 use crate::{Error, Result, bail, ensure, error};
+use cruller_format::code::SMALL_LIMIT;
 use cruller_format::launch::{Launch, MAX_ALIGNMENT};
 use cruller_format::program::{ArgInfo, ArgKind, ImageAccess, KernelInfo};
 use opencl_sys::*;
@@ -38,6 +40,8 @@ enum Slot {
     /// The specification forbids a kernel to keep its arguments alive.
     Memory(Weak<Memory>),
     Local(u64),
+    /// The address of shared memory, which is in the block too.
+    Pointer(usize),
 }
 
 /// An argument's value, of the sort that its [`ArgKind`] asks for.
@@ -45,7 +49,16 @@ pub enum Arg<'a> {
     Bytes(&'a [u8]),
     Memory(Option<&'a Arc<Memory>>),
     Local(u64),
+    Pointer(usize),
     Sampler(&'a Sampler),
+}
+
+/// A launch but for its shared memory, which it holds only from when it is enqueued.
+#[derive(Clone)]
+struct Captured {
+    launch: KernelLaunch,
+    /// Each with its argument's index.
+    pointers: Vec<(usize, usize)>,
 }
 
 /// The index space that the application asks for. Unused dimensions have offset 0 and size 1.
@@ -98,13 +111,17 @@ impl Kernel {
 
     pub fn set_arg(&self, index: u32, value: Arg) -> Result<()> {
         let info = self.arg_info(index)?;
-        let sampler_bits;
+        let (sampler_bits, address);
         let (bytes, slot): (&[u8], _) = match value {
             Arg::Bytes(bytes) => (bytes, Slot::Set),
             Arg::Local(size) => (&[], Slot::Local(size)),
+            Arg::Pointer(pointer) => {
+                address = pointer.to_ne_bytes();
+                (&address, if pointer == 0 { Slot::Set } else { Slot::Pointer(pointer) })
+            }
             Arg::Memory(memory) => {
                 self.check_memory(info.kind, memory.map(|memory| &**memory))?;
-                (&[], memory.map_or(Slot::Set, |memory| Slot::Memory(Arc::downgrade(memory))))
+                (&[0; 8], memory.map_or(Slot::Set, |memory| Slot::Memory(Arc::downgrade(memory))))
             }
             Arg::Sampler(sampler) => {
                 self.program.context.check_same(&sampler.context, "sampler")?;
@@ -162,6 +179,9 @@ impl Kernel {
         let local = match range.local.or(required) {
             _ if is_empty => return Ok(None),
             Some(local) => local,
+            None if info.required_sub_groups > 0 => {
+                [u64::from(info.required_sub_groups) * u64::from(info.sub_group_size), 1, 1]
+            }
             None => return kernel.choose_local_size(global).map(Some).map_err(launch_error),
         };
         let (max, code) = (device.properties().max_group_size, CL_INVALID_WORK_GROUP_SIZE);
@@ -172,6 +192,9 @@ impl Kernel {
         let fits = (0..3).all(|d| local[d] <= sides[d]);
         ensure!(fits, CL_INVALID_WORK_ITEM_SIZE, "a side of the local size {local:?} exceeds {sides:?}");
         ensure!((1..=max).contains(&local.iter().product()), code, "a group of {local:?} is not 1 to {max} work-items");
+        let (sub_groups, wanted) =
+            (local.iter().product::<u64>().div_ceil(info.sub_group_size.into()), info.required_sub_groups);
+        ensure!(wanted == 0 || sub_groups == wanted.into(), code, "a group has {sub_groups} sub-groups, not {wanted}");
         let divides = !info.uniform_groups_only || (0..3).all(|d| global[d].is_multiple_of(local[d]));
         ensure!(divides, code, "the local size {local:?} does not divide the global size {global:?}");
         Ok(Some(local))
@@ -179,14 +202,28 @@ impl Kernel {
 
     /// Captures the arguments for a launch. `None` if the range is empty.
     pub fn launch(&self, device: &RootDevice, range: &NdRange) -> Result<Option<Box<dyn Command>>> {
-        let (info, kernel) = self.instance(device)?;
-        let (mut memories, mut local_bytes) = (SmallVec::<[_; 4]>::new(), info.local_size);
+        self.capture(device, range)?.map_or(Ok(None), |captured| self.prepare(device, captured))
+    }
+
+    /// Captures the arguments for any number of launches.
+    pub fn record(self: Arc<Self>, device: &'static RootDevice, range: &NdRange) -> Result<Recipe> {
+        let captured = self.capture(device, range)?;
+        let recipe = move || captured.clone().map_or(Ok(None), |captured| self.prepare(device, captured));
+        // This compiles the kernel, so that a failure shows now.
+        recipe()?;
+        Ok(Box::new(recipe))
+    }
+
+    fn capture(&self, device: &RootDevice, range: &NdRange) -> Result<Option<Captured>> {
+        let info = self.info_on(device)?;
+        let (mut memories, mut pointers, mut local_bytes) = (SmallVec::new(), Vec::new(), info.local_size);
         let args = self.args.lock();
         let mut block = args.block.clone();
         for (index, slot) in args.slots.iter().enumerate() {
             match slot {
                 Slot::Unset => bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} is not set", info.name),
                 Slot::Set => {}
+                Slot::Pointer(address) => pointers.push((index, *address)),
                 Slot::Memory(memory) => match memory.upgrade() {
                     Some(memory) => memories.push((index, memory)),
                     None => bail!(CL_INVALID_KERNEL_ARGS, "argument {index} of {} has been released", info.name),
@@ -209,18 +246,37 @@ impl Kernel {
             work_dim: range.dimensions.into(),
             program_data: 0,
         };
+        Ok(Some(Captured {
+            launch: KernelLaunch { range, args: block, memories, local_bytes, others: None },
+            pointers,
+        }))
+    }
+
+    fn prepare(
+        &self,
+        device: &RootDevice,
+        Captured { mut launch, pointers }: Captured,
+    ) -> Result<Option<Box<dyn Command>>> {
+        let ((info, kernel), context) = (self.instance(device)?, &self.program.context);
+        let mut is_open = info.follows_pointers && device.shared_memory() != 0;
+        for (index, address) in pointers {
+            ensure!(device.shared_memory() != 0, CL_INVALID_OPERATION, "the device shares no memory with the host");
+            // A kernel may also index backwards, so a pointer is as small as its whole region.
+            match context.regions.find(address).filter(|region| (region.bytes.len() as u64) < SMALL_LIMIT) {
+                Some(region) => launch.memories.push((index, region.view(context, address)?)),
+                None => is_open = true,
+            }
+        }
+        launch.others = is_open.then(|| context.regions.all());
         let moves = |(_, memory): &&(usize, Arc<Memory>)| memory.moves() && device.discrete().is_none();
         let claim = |(index, memory): &(usize, _)| Claim::whole(memory, use_of(info.args[*index].kind, memory));
-        let claims: Vec<_> = memories.iter().filter(moves).map(claim).collect();
-        kernel
-            .clone()
-            .prepare(KernelLaunch { range, args: block, memories, local_bytes })
-            .map(|command| Migration::to_host(claims, Some(command)))
-            .map_err(launch_error)
+        let claims: Vec<_> = launch.memories.iter().filter(moves).map(claim).collect();
+        kernel.clone().prepare(launch).map(|command| Migration::to_host(claims, Some(command))).map_err(launch_error)
     }
 
     fn instance(&self, device: &RootDevice) -> Result<(&KernelInfo, &Arc<dyn DeviceKernel>)> {
-        let Some((loaded, index)) = self.instances.iter().find(|(loaded, _)| loaded.device == device) else {
+        let built_for = |device: &RootDevice| self.instances.iter().find(|(loaded, _)| loaded.device == device);
+        let Some((loaded, index)) = built_for(device).or_else(|| device.lineage().find_map(built_for)) else {
             bail!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built for the device")
         };
         Ok((&loaded.executable.info.kernels[*index], &loaded.kernels[*index]))

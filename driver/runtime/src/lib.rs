@@ -3,6 +3,7 @@
 //! The runtime is a guest in someone else's process: it has no destructor that runs at exit, takes no signal,
 //! and starts afresh in a forked child.
 
+pub mod command_buffer;
 pub mod compiler;
 pub mod context;
 pub mod device;
@@ -10,11 +11,13 @@ pub mod discrete;
 pub mod error;
 pub mod event;
 pub mod executable;
+pub mod extensions;
 pub mod kernel;
 pub mod memory;
 pub mod object;
 pub mod os;
 pub mod parallel;
+pub mod partition;
 pub mod printf;
 pub mod program;
 pub mod queue;

@@ -3,10 +3,25 @@
 //! Each thread begins in a part of its own, the same part from one call to the next, so that it finds its data in
 //! its own cache. When that is used up it takes from the others' parts.
 
+use crate::error::catch_panic;
 use crate::os::THREADS;
 use crate::{Result, scheduler};
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+thread_local! {
+    /// The most threads that this thread's command may use.
+    static LIMIT: Cell<u32> = const { Cell::new(u32::MAX) };
+}
+
+/// Runs a sub-device's command.
+pub(crate) fn with_limit<T>(threads: u32, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let before = LIMIT.replace(threads);
+    let result = catch_panic(body);
+    LIMIT.set(before);
+    result
+}
 
 /// Aligned so that no two share a pair of cache lines.
 #[repr(align(128))]
@@ -42,7 +57,7 @@ impl Share<'_> {
 /// Each call must take from its share until that is empty.
 pub fn spread(numbers: Range<u64>, most_threads: u64, body: impl Fn(Share) -> Result<()> + Sync) -> Result<()> {
     let count = numbers.end - numbers.start;
-    let threads = count.min(most_threads).clamp(1, *THREADS as u64);
+    let threads = count.min(most_threads).min(LIMIT.get().into()).clamp(1, *THREADS as u64);
     let edge = |part: u64| numbers.start + (u128::from(count) * u128::from(part) / u128::from(threads)) as u64;
     let parts: Vec<_> = (0..threads).map(|part| Part { next: edge(part).into(), end: edge(part + 1) }).collect();
     let run = || body(Share { parts: &parts, current: scheduler::home() % parts.len(), parts_left: parts.len() });

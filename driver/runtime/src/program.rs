@@ -13,9 +13,11 @@ use crate::trace::{self, record::Activity};
 use crate::{Result, bail, compiler, ensure, error};
 use cruller_format::binary::{self, Kind, Native, Portable};
 use cruller_format::protocol::{Failure, Job, Output};
+use cruller_format::spirv;
 use cruller_format::target::Target;
 use opencl_sys::*;
 use serde_bytes::ByteBuf;
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 #[repr(C)]
@@ -29,9 +31,41 @@ pub struct Program {
 
 pub enum Origin {
     Source(Vec<u8>),
+    Il(Il),
     /// One for each device.
     Binaries(Vec<Arc<Product>>),
     Link,
+}
+
+/// SPIR-V.
+pub struct Il {
+    /// As the application gave them.
+    pub bytes: Vec<u8>,
+    constants: HashMap<u32, Vec<spirv::Constant>>,
+    specialized: Lock<spirv::Module>,
+}
+
+impl Il {
+    pub fn new(bytes: &[u8]) -> Result<Self> {
+        let module = spirv::Module::read(bytes).map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
+        Ok(Self { bytes: bytes.to_vec(), constants: module.constants(), specialized: Lock::new(module) })
+    }
+
+    /// Sets a specialisation constant, for the builds that follow.
+    pub fn specialize(&self, id: u32, value: &[u8]) -> Result<()> {
+        let constants =
+            self.constants.get(&id).ok_or_else(|| error!(CL_INVALID_SPEC_ID, "there is no constant {id}"))?;
+        for &constant in constants {
+            let (size, given) = (constant.size, value.len());
+            ensure!(size == given, CL_INVALID_VALUE, "the constant {id} has {size} bytes, not {given}");
+            self.specialized.lock().specialize(constant, value);
+        }
+        Ok(())
+    }
+
+    fn to_compile(&self) -> Vec<u8> {
+        self.specialized.lock().to_bytes()
+    }
 }
 
 struct State {
@@ -194,6 +228,7 @@ impl Program {
         ensure!(!matches!(self.origin, Origin::Link), CL_INVALID_OPERATION, "a linked program cannot be built");
         self.make(devices, options, &BUILD, |step| match &self.origin {
             Origin::Source(source) => step.compile(source, &[], true),
+            Origin::Il(il) => step.compile(&il.to_compile(), &[], true),
             Origin::Binaries(products) => match &products[self.index_of(step.device)?] {
                 product if product.executable.is_some() => Ok(product.clone()),
                 product => {
@@ -206,6 +241,9 @@ impl Program {
 
     /// `headers` are names and texts.
     pub fn compile(&self, devices: &[&'static RootDevice], options: &[u8], headers: &[(&[u8], &[u8])]) -> Result<()> {
+        if let Origin::Il(il) = &self.origin {
+            return self.make(devices, options, &COMPILE, |step| step.compile(&il.to_compile(), &[], false));
+        }
         let source = self.source()?;
         let headers: Vec<_> = headers.iter().map(|&(name, text)| (ByteBuf::from(name), ByteBuf::from(text))).collect();
         self.make(devices, options, &COMPILE, |step| step.compile(source, &headers, false))
@@ -251,7 +289,7 @@ impl Program {
     }
 
     fn index_of(&self, device: &RootDevice) -> Result<usize> {
-        let index = self.devices.iter().position(|own| *own == device);
+        let index = device.lineage().find_map(|device| self.devices.iter().position(|own| *own == device));
         index.ok_or_else(|| error!(CL_INVALID_DEVICE, "the program is not for this device"))
     }
 
@@ -275,7 +313,8 @@ impl Program {
         drop(state);
 
         let mut outcome = Ok(());
-        for (index, &device) in indices.into_iter().zip(devices) {
+        for index in indices {
+            let device = self.devices[index];
             let mut step = Step { device, options, codes, log: String::new() };
             let result = catch_panic(|| {
                 let (start, product) = (now(), produce(&mut step));

@@ -9,7 +9,7 @@ use crate::object::Header;
 use crate::os::{Lock, now};
 use crate::stream::{Nothing, Progress, Stream};
 use crate::trace::{self, record::Activity};
-use crate::{Error, Result, ensure, scheduler};
+use crate::{Error, Result, ensure, parallel, scheduler};
 use opencl_sys::*;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
@@ -26,7 +26,7 @@ pub struct Queue {
     /// As the application gave it.
     pub property_list: Vec<cl_queue_properties>,
     /// From 1, in the order of creation.
-    number: u32,
+    pub(crate) number: u32,
     order: Lock<Order>,
     /// On a discrete device.
     stream: Option<Stream>,
@@ -199,7 +199,17 @@ impl Queue {
     }
 
     pub(crate) fn run(&self, kind: cl_command_type, command: Option<&mut (dyn Command + 'static)>) -> Result<()> {
-        command.map_or(Ok(()), |command| trace::run(command, Activity::Command(kind), self.number))
+        let Some(command) = command else { return Ok(()) };
+        // A command buffer's commands are traced one by one.
+        let mut run = || match kind {
+            CL_COMMAND_COMMAND_BUFFER_KHR => command.run(),
+            _ => trace::run(command, Activity::Command(kind), self.number),
+        };
+        if self.device.partition().is_some() {
+            parallel::with_limit(self.device.properties().compute_units, run)
+        } else {
+            run()
+        }
     }
 
     /// Keeps a failure for the next blocking call, as the application may never look at the command's event.

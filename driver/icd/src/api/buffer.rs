@@ -115,12 +115,27 @@ pub fn clEnqueueFillBuffer(
     order: Order,
 ) -> Result<()> {
     check_owner(&queue, &buffer)?;
+    order.run(
+        &queue,
+        CL_COMMAND_FILL_BUFFER,
+        fill(pattern, period, offset, size, || Place::bytes(&buffer, offset, size))?,
+    )
+}
+
+/// `offset` is where the place starts, in a buffer or in memory.
+pub fn fill(
+    pattern: In<c_void>,
+    period: usize,
+    offset: usize,
+    size: usize,
+    place: impl FnOnce() -> Result<Place>,
+) -> Result<Fill> {
     ensure!(period.is_power_of_two() && period <= 128, CL_INVALID_VALUE, "a pattern cannot have {period} bytes");
     let pattern = pattern.cast();
     let Some(pattern) = pattern.slice(period) else { bail!(CL_INVALID_VALUE, "the pattern is null") };
     let is_whole = offset.is_multiple_of(period) && size.is_multiple_of(period);
     ensure!(is_whole, CL_INVALID_VALUE, "the offset {offset} and the size {size} are not whole patterns of {period}");
-    order.run(&queue, CL_COMMAND_FILL_BUFFER, Fill::new(pattern, Place::bytes(&buffer, offset, size)?))
+    Ok(Fill::new(pattern, place()?))
 }
 
 pub fn clEnqueueMapBuffer(

@@ -59,8 +59,7 @@ fn create(
             unsafe { callback(message.as_ptr(), std::ptr::null(), 0, data.pointer()) }
         })
     });
-    let (header, destructors) = Default::default();
-    Ok(Arc::new(Context { header, devices, property_list, listener, destructors }))
+    Ok(Context::new(devices, property_list, listener))
 }
 
 pub fn clCreateContext(

@@ -1,14 +1,19 @@
 //! Devices. What a device reports follows from its properties and its list of extensions and features.
 
-use super::platform::{self, OPENCL_VERSION, PLATFORM, Platform, RELEASE, version, versioned};
-use super::unknown_query;
+use super::partition::partition_info;
+use super::platform::{self, PLATFORM, Platform, driver_version, version, versioned};
+use super::usm;
 use crate::boundary::{In, Info, Out, Target};
 use cruller_format::launch::MAX_ALIGNMENT;
+use cruller_format::spirv;
 use cruller_runtime::device::{Properties, RootDevice};
-use cruller_runtime::{Result, bail, compiler, ensure, os, queue};
+use cruller_runtime::{Result, compiler, ensure, os, queue};
 use opencl_sys::*;
 
 type Device = Target<RootDevice>;
+
+/// The queries of `cl_ext_float_atomics`, for `float`, `double` and `half`.
+const FLOAT_ATOMICS: std::ops::RangeInclusive<cl_device_info> = 0x4231..=0x4233;
 
 /// The devices of a type; at least one.
 pub fn devices_of_type(kind: cl_device_type) -> Result<Vec<&'static RootDevice>> {
@@ -43,24 +48,6 @@ pub fn clGetDeviceIDs(
         platform::write_ids::<RootDevice>(&[], room, list, count)?;
     }
     platform::write_ids(&devices?, room, list, count)
-}
-
-pub fn clRetainDevice(_: Device) -> Result<()> {
-    Ok(())
-}
-
-pub fn clReleaseDevice(_: Device) -> Result<()> {
-    Ok(())
-}
-
-pub fn clCreateSubDevices(
-    _: Device,
-    _: In<cl_device_partition_property>,
-    _: cl_uint,
-    _: Out<cl_device_id>,
-    _: Out<cl_uint>,
-) -> Result<()> {
-    bail!(CL_INVALID_VALUE, "the device cannot be partitioned")
 }
 
 pub fn clGetDeviceAndHostTimer(_: Device, device_time: Out<cl_ulong>, host_time: Out<cl_ulong>) -> Result<()> {
@@ -99,6 +86,8 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         ]);
         CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP | optional
     };
+    let opencl = version(about.target.opencl_version / 100, about.target.opencl_version / 10 % 10);
+    let spirv_versions = || (0..=spirv::LAST_MINOR_VERSION).filter(|_| about.has("cl_khr_il_program"));
     let (images, is_cpu) = (&about.images, about.kind == CL_DEVICE_TYPE_CPU);
     Ok(match name {
         CL_DEVICE_TYPE => ulong(about.kind),
@@ -107,25 +96,26 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_VENDOR_ID => uint(about.vendor_id),
         CL_DEVICE_PLATFORM => Info::handle(&*PLATFORM),
         CL_DEVICE_PROFILE => Info::text("FULL_PROFILE"),
-        CL_DRIVER_VERSION => Info::text(RELEASE),
-        CL_DEVICE_VERSION => Info::text(platform::version_text()),
-        CL_DEVICE_NUMERIC_VERSION => uint(OPENCL_VERSION),
+        CL_DRIVER_VERSION => Info::text(driver_version()),
+        CL_DEVICE_VERSION => Info::text(platform::version_text(opencl)),
+        CL_DEVICE_NUMERIC_VERSION => uint(opencl),
         // The form for a device that has passed no conformance process.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => Info::text("v0000-01-01-00"),
         CL_DEVICE_UUID => {
             device.uuid().map_or_else(|| uuid(&[about.key, &about.vendor, &about.name]), |own| Info::list(&own))
         }
-        CL_DRIVER_UUID => uuid(&["cruller", RELEASE]),
+        CL_DRIVER_UUID => uuid(&["cruller", &driver_version()]),
         CL_DEVICE_LUID => Info::list(&[0u8; CL_LUID_SIZE_KHR]),
         CL_DEVICE_AVAILABLE | CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => Info::flag(true),
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => Info::flag(compiler::is_available()),
-        CL_DEVICE_REFERENCE_COUNT => uint(1),
 
         // The language.
         CL_DEVICE_OPENCL_C_VERSION => Info::text("OpenCL C 1.2 cruller"),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => uint(version(1, 2)),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-            versioned([(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", version(major, minor))))
+            let all =
+                [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)].map(|(major, minor)| ("OpenCL C", version(major, minor)));
+            versioned(all.into_iter().filter(|language| language.1 <= opencl))
         }
         CL_DEVICE_OPENCL_C_FEATURES => {
             let features = about.target.extensions.iter().filter(|name| name.starts_with("__opencl_c_"));
@@ -164,6 +154,29 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
             ("kernel_clock_scope_work_group", CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR),
             ("kernel_clock_scope_sub_group", CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR),
         ])),
+        _ if FLOAT_ATOMICS.contains(&name) && about.has("cl_ext_float_atomics") => {
+            let bits = [32, 64, 16][(name - FLOAT_ATOMICS.start()) as usize];
+            // OpenCL C itself can load and store atomic floats, and doubles if it has 64-bit atomics.
+            let can = |space: &str| {
+                let [add, min_max] =
+                    ["add", "min_max"].map(|op| u64::from(has(&format!("ext_fp{bits}_{space}_atomic_{op}"))));
+                add | add << 1 | min_max << 2
+            };
+            ulong(can("global") | can("local") << 16)
+        }
+        CL_DEVICE_IL_VERSION => {
+            Info::text(spirv_versions().map(|minor| format!("SPIR-V_1.{minor}")).collect::<Vec<_>>().join(" "))
+        }
+        CL_DEVICE_ILS_WITH_VERSION => versioned(spirv_versions().map(|minor| ("SPIR-V", version(1, minor)))),
+        CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS if about.has("cl_khr_spirv_queries") => {
+            Info::texts(spirv::INSTRUCTION_SETS)
+        }
+        CL_DEVICE_SPIRV_EXTENSIONS if about.has("cl_khr_spirv_queries") => {
+            Info::texts(spirv::extensions(&about.target))
+        }
+        CL_DEVICE_SPIRV_CAPABILITIES if about.has("cl_khr_spirv_queries") => {
+            Info::list(&spirv::capabilities(&about.target).collect::<Vec<_>>())
+        }
         CL_DEVICE_PRINTF_BUFFER_SIZE => size(16 << 20),
 
         // Launches.
@@ -175,18 +188,18 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => size(about.preferred_group_multiple as usize),
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => Info::flag(true),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => uint(max_sub_groups(about) as cl_uint),
-        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR if about.has("cl_khr_kernel_clock") => ulong(
-            CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
-                | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR
-                | CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR,
-        ),
+
         CL_DEVICE_SUB_GROUP_SIZES_INTEL if about.has("cl_intel_required_subgroup_size") => {
             Info::list(about.sub_group_sizes)
         }
         CL_DEVICE_MAX_PARAMETER_SIZE => size(about.max_parameter_size),
         CL_DEVICE_MAX_CONSTANT_ARGS => uint(64),
         CL_DEVICE_EXECUTION_CAPABILITIES => ulong(CL_EXEC_KERNEL | if is_cpu { CL_EXEC_NATIVE_KERNEL } else { 0 }),
-        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => ulong(queue::SUPPORTED_PROPERTIES),
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES | CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => {
+            ulong(queue::SUPPORTED_PROPERTIES)
+        }
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => ulong(0),
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => ulong(CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => size(1),
 
         // Memory.
@@ -200,6 +213,12 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_LOCAL_MEM_TYPE => uint(if is_cpu { CL_GLOBAL } else { CL_LOCAL }),
         CL_DEVICE_LOCAL_MEM_SIZE => ulong(about.local_memory),
         CL_DEVICE_HOST_UNIFIED_MEMORY => Info::flag(is_cpu),
+        CL_DEVICE_SVM_CAPABILITIES => ulong(device.shared_memory()),
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL..=CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL
+            if about.has(usm::EXTENSION) =>
+        {
+            ulong(usm::capabilities(device, name))
+        }
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => uint(8 * MAX_ALIGNMENT as cl_uint),
         CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => uint(MAX_ALIGNMENT as cl_uint),
 
@@ -217,20 +236,13 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         }
 
         // What no device has.
-        CL_DEVICE_IL_VERSION | CL_DEVICE_BUILT_IN_KERNELS => Info::text(""),
-        CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => {
-            versioned([])
-        }
-        CL_DEVICE_PARENT_DEVICE | CL_DEVICE_PARTITION_PROPERTIES => size(0),
-        CL_DEVICE_PARTITION_AFFINITY_DOMAIN
-        | CL_DEVICE_SVM_CAPABILITIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => ulong(0),
+        CL_DEVICE_BUILT_IN_KERNELS => Info::text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => versioned([]),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => ulong(0),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | CL_DEVICE_LUID_VALID
         | CL_DEVICE_NODE_MASK
-        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES
         | CL_DEVICE_PIPE_SUPPORT
         | CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
@@ -242,6 +254,6 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         | CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
         | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => uint(0),
-        _ => unknown_query(name)?,
+        _ => partition_info(device, name)?,
     })
 }

@@ -43,7 +43,9 @@ pub fn clSetKernelArg(kernel: Ref<Kernel>, index: cl_uint, size: usize, value: I
     let kind = kernel.arg_info(index)?.kind;
     if kind == ArgKind::Local {
         ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "argument {index} is local, so its value must be null");
-        ensure!(size > 0, CL_INVALID_ARG_SIZE, "argument {index} is local, so its size must not be 0");
+        let allows_none =
+            || kernel.program.devices.iter().any(|device| device.properties().target.opencl_version >= 310);
+        ensure!(size > 0 || allows_none(), CL_INVALID_ARG_SIZE, "argument {index} is local, so its size must not be 0");
         return kernel.set_arg(index, Arg::Local(size as u64));
     }
     let expected = if let ArgKind::Value { size } = kind { size as usize } else { size_of::<cl_mem>() };
@@ -164,7 +166,7 @@ pub fn clGetKernelSubGroupInfo(
             Info::list(&if fits { local } else { [0; 3] }[..dimensions])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => Info::of(max_items.div_ceil(width)),
-        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => Info::of(0usize),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => Info::of(info.required_sub_groups as usize),
         CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => Info::of(if info.required_sub_group_size { width } else { 0 }),
         _ => unknown_query(name)?,
     };

@@ -23,9 +23,12 @@ fn nd_range(dimensions: cl_uint, offset: In<usize>, global: In<usize>, local: In
     Ok(NdRange { dimensions, offset, global, local: padded(local, 1) })
 }
 
-fn launch(queue: &Arc<Queue>, kernel: &Kernel, kind: cl_command_type, range: NdRange, order: Order) -> Result<()> {
+fn launch(queue: &Arc<Queue>, kernel: &Arc<Kernel>, kind: cl_command_type, range: NdRange, order: Order) -> Result<()> {
     queue.context.check_same(&kernel.program.context, "kernel")?;
-    order.enqueue(queue, kind, kernel.launch(queue.device, &range)?)
+    match order {
+        Order::Recorded(recording) => recording.add(kind, kernel.clone().record(queue.device, &range)?),
+        _ => order.enqueue(queue, kind, kernel.launch(queue.device, &range)?),
+    }
 }
 
 pub fn clEnqueueNDRangeKernel(

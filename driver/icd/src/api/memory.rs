@@ -39,6 +39,18 @@ pub fn check_owner(queue: &Queue, memory: &Memory) -> Result<()> {
     queue.context.check_same(&memory.context, "memory object")
 }
 
+pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
+    let is_valid = flags == CL_MAP_WRITE_INVALIDATE_REGION || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
+    ensure!(is_valid, CL_INVALID_VALUE, "the map flags {flags:#x} are not valid");
+    Ok(())
+}
+
+pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
+    let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+    ensure!(unknown == 0, CL_INVALID_VALUE, "unknown migration flags {unknown:#x}");
+    Ok(())
+}
+
 /// Enqueues a copy between the host and `place`, which is in `memory`, in the direction that `kind` implies.
 pub fn transfer(
     queue: &Arc<Queue>,
@@ -92,8 +104,7 @@ pub fn map(
     order: Order,
 ) -> Result<*mut c_void> {
     check_owner(queue, memory)?;
-    let is_valid = flags == CL_MAP_WRITE_INVALIDATE_REGION || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
-    ensure!(is_valid, CL_INVALID_VALUE, "the map flags {flags:#x} are not valid");
+    check_map_flags(flags)?;
     memory.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
     let purpose = match flags {
         CL_MAP_READ => Use::Read,
@@ -136,8 +147,7 @@ pub fn clEnqueueMigrateMemObjects(
         check_owner(&queue, &memory)?;
         claims.push(Claim::whole(&memory, purpose));
     }
-    let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
-    ensure!(unknown == 0, CL_INVALID_VALUE, "unknown migration flags {unknown:#x}");
+    check_migration_flags(flags)?;
     let to_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;
     let command = if to_host { Migration::to_host(claims, None) } else { Migration::to_device(claims) };
     order.enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command)
@@ -158,7 +168,9 @@ pub fn clGetMemObjectInfo(memory: Ref<Memory>, name: cl_mem_info) -> Result<Info
         CL_MEM_CONTEXT => Info::handle(&*memory.context),
         CL_MEM_ASSOCIATED_MEMOBJECT => Info::handle(memory.parent().map(|(parent, _)| &**parent)),
         CL_MEM_OFFSET => Info::of(memory.parent().map_or(0, |(_, offset)| offset)),
-        CL_MEM_USES_SVM_POINTER => Info::flag(false),
+        CL_MEM_USES_SVM_POINTER => {
+            Info::flag(memory.flags & CL_MEM_USE_HOST_PTR != 0 && memory.context.regions.find(memory.address).is_some())
+        }
         CL_MEM_PROPERTIES => Info::list(&memory.property_list),
         _ => unknown_query(name)?,
     })

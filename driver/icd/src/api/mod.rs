@@ -3,6 +3,7 @@
 #![allow(clippy::too_many_arguments, reason = "the specification fixes the parameters")]
 
 pub mod buffer;
+pub mod command_buffer;
 pub mod context;
 pub mod device;
 pub mod event;
@@ -10,10 +11,13 @@ pub mod image;
 pub mod kernel;
 pub mod launch;
 pub mod memory;
+pub mod partition;
 pub mod platform;
 pub mod program;
 pub mod queue;
 pub mod sampler;
+pub mod svm;
+pub mod usm;
 
 use crate::boundary::Info;
 use cruller_runtime::{Result, bail};

@@ -9,7 +9,7 @@ use opencl_sys::*;
 use std::sync::LazyLock;
 
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
-pub const OPENCL_VERSION: cl_version = version(3, 0);
+const OPENCL_VERSION: cl_version = version(3, 1);
 
 #[repr(C)]
 pub struct Platform {
@@ -32,8 +32,13 @@ pub const fn version(major: u32, minor: u32) -> cl_version {
     major << 22 | minor << 12
 }
 
-pub fn version_text() -> String {
-    format!("OpenCL {}.{} cruller {RELEASE}", OPENCL_VERSION >> 22, OPENCL_VERSION >> 12 & 0x3ff)
+pub fn version_text(version: cl_version) -> String {
+    format!("OpenCL {}.{} cruller {RELEASE}", version >> 22, version >> 12 & 0x3ff)
+}
+
+/// Programs key their caches on this, so it changes whenever the compiler does.
+pub fn driver_version() -> String {
+    compiler::key(&())[..6].iter().fold(format!("{RELEASE}+"), |text, byte| format!("{text}{byte:02x}"))
 }
 
 /// A list of `cl_name_version`.
@@ -48,9 +53,14 @@ pub fn versioned<'a>(names: impl IntoIterator<Item = (&'a str, cl_version)>) -> 
 
 /// The names of extensions, as one text or with their versions.
 pub fn extension_list(names: Vec<&str>, with_versions: bool) -> Info {
-    let major = |name| if name == "cl_khr_integer_dot_product" { 2 } else { 1 };
+    let version_of = |name| match name {
+        "cl_intel_unified_shared_memory" => version(1, 1),
+        "cl_khr_command_buffer" => version(0, 9) | 8,
+        "cl_khr_integer_dot_product" => version(2, 0),
+        _ => version(1, 0),
+    };
     match with_versions {
-        true => versioned(names.into_iter().map(|name| (name, version(major(name), 0)))),
+        true => versioned(names.into_iter().map(|name| (name, version_of(name)))),
         false => Info::text(names.join(" ")),
     }
 }
@@ -80,7 +90,7 @@ pub fn clGetPlatformIDs(room: cl_uint, list: Out<cl_platform_id>, count: Out<cl_
 pub fn clGetPlatformInfo(_: Option<Target<Platform>>, name: cl_platform_info) -> Result<Info> {
     Ok(match name {
         CL_PLATFORM_PROFILE => Info::text("FULL_PROFILE"),
-        CL_PLATFORM_VERSION => Info::text(version_text()),
+        CL_PLATFORM_VERSION => Info::text(version_text(OPENCL_VERSION)),
         CL_PLATFORM_NUMERIC_VERSION => Info::of::<cl_version>(OPENCL_VERSION),
         CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => Info::text("cruller"),
         CL_PLATFORM_ICD_SUFFIX_KHR => Info::text("CRULLER"),

@@ -7,7 +7,7 @@ use crate::boundary::{In, Info, Out, Ref, Target, UserData, handle_of, publish};
 use cruller_format::binary::Kind;
 use cruller_runtime::context::Context;
 use cruller_runtime::device::RootDevice;
-use cruller_runtime::program::{Origin, Product, Program};
+use cruller_runtime::program::{Il, Origin, Product, Program};
 use cruller_runtime::{Result, bail, ensure, error};
 use opencl_sys::*;
 use std::ffi::{c_char, c_void};
@@ -31,6 +31,29 @@ pub fn clCreateProgramWithSource(
         while source.pop_if(|byte| *byte == 0).is_some() {}
     }
     Ok(Program::new(context.share(), context.devices.clone(), Origin::Source(source)))
+}
+
+fn check_il(devices: &[&RootDevice]) -> Result<()> {
+    let is_offered = devices.iter().any(|device| device.properties().has("cl_khr_il_program"));
+    ensure!(is_offered, CL_INVALID_OPERATION, "no device takes SPIR-V");
+    Ok(())
+}
+
+pub fn clCreateProgramWithIL(context: Ref<Context>, il: In<c_void>, size: usize) -> Result<Arc<Program>> {
+    check_il(&context.devices)?;
+    let il = Il::new(il.cast().slice(size).unwrap_or_default())?;
+    Ok(Program::new(context.share(), context.devices.clone(), Origin::Il(il)))
+}
+
+pub fn clSetProgramSpecializationConstant(
+    program: Ref<Program>,
+    id: cl_uint,
+    size: usize,
+    value: In<c_void>,
+) -> Result<()> {
+    check_il(&program.devices)?;
+    let Origin::Il(il) = &program.origin else { bail!(CL_INVALID_PROGRAM, "the program is not SPIR-V") };
+    il.specialize(id, value.cast().slice(size).unwrap_or_default())
 }
 
 /// The devices of a list, which must be in the context.
@@ -169,7 +192,7 @@ pub fn clGetProgramInfo(
         CL_PROGRAM_NUM_DEVICES => Info::of(program.devices.len() as cl_uint),
         CL_PROGRAM_DEVICES => Info::handles(&program.devices),
         CL_PROGRAM_SOURCE => Info::text(program.source().unwrap_or_default()),
-        CL_PROGRAM_IL => Info::list::<u8>(&[]),
+        CL_PROGRAM_IL => Info::list(if let Origin::Il(il) = &program.origin { &il.bytes[..] } else { &[] }),
         CL_PROGRAM_BINARY_SIZES => {
             Info::list(&products().map(|product| product.map_or(0, |it| it.binary().len())).collect::<Vec<_>>())
         }

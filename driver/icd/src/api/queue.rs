@@ -1,5 +1,6 @@
 //! Command queues, and what all calls that enqueue have in common.
 
+use super::command_buffer::Recording;
 use super::{pairs, unknown_query};
 use crate::boundary::{In, Info, Out, Ref, Target, publish};
 use cruller_runtime::context::Context;
@@ -13,38 +14,61 @@ use std::sync::Arc;
 
 pub type Events = SmallVec<[Arc<Event>; 4]>;
 
-/// Where a command stands among others: its wait list, the place for its event, and whether the call blocks.
-pub struct Order {
-    length: cl_uint,
-    list: In<cl_event>,
-    event: Out<cl_event>,
-    blocking: bool,
+/// Where a command stands among others.
+pub enum Order {
+    /// With its wait list, the place for its event, and whether the call blocks.
+    Enqueued {
+        length: cl_uint,
+        list: In<cl_event>,
+        event: Out<cl_event>,
+        blocking: bool,
+    },
+    Recorded(Recording),
 }
 
 impl Order {
     pub fn new(length: cl_uint, list: In<cl_event>, event: Out<cl_event>) -> Self {
-        Self { length, list, event, blocking: false }
+        Self::Enqueued { length, list, event, blocking: false }
     }
 
-    pub fn blocking(self, blocking: cl_bool) -> Self {
-        Self { blocking: blocking != CL_FALSE, ..self }
+    pub fn blocking(mut self, flag: cl_bool) -> Self {
+        if let Self::Enqueued { blocking, .. } = &mut self {
+            *blocking = flag != CL_FALSE;
+        }
+        self
     }
 
-    pub fn run(self, queue: &Arc<Queue>, kind: cl_command_type, command: impl Command + 'static) -> Result<()> {
-        self.enqueue(queue, kind, Some(Box::new(command)))
+    pub fn run(
+        self,
+        queue: &Arc<Queue>,
+        kind: cl_command_type,
+        command: impl Command + Clone + Sync + 'static,
+    ) -> Result<()> {
+        match self {
+            Self::Recorded(recording) => recording.add(kind, Box::new(move || Ok(Some(Box::new(command.clone()))))),
+            _ => self.enqueue(queue, kind, Some(Box::new(command))),
+        }
     }
 
+    /// Only the lack of a command can be recorded this way.
     pub fn enqueue(self, queue: &Arc<Queue>, kind: cl_command_type, command: Option<Box<dyn Command>>) -> Result<()> {
+        let (length, list, place, blocking) = match self {
+            Self::Enqueued { length, list, event, blocking } => (length, list, event, blocking),
+            Self::Recorded(recording) => {
+                assert!(command.is_none(), "the command cannot be repeated");
+                return recording.add(kind, Box::new(|| Ok(None)));
+            }
+        };
         let mut wait_list = Events::new();
-        for event in self.list.handles(self.length, CL_INVALID_EVENT_WAIT_LIST, "the wait list")? {
+        for event in list.handles(length, CL_INVALID_EVENT_WAIT_LIST, "the wait list")? {
             let event: Ref<Event> = event.map_err(|error| Error { code: CL_INVALID_EVENT_WAIT_LIST, ..error })?;
             queue.context.check_same(&event.context, "event")?;
             wait_list.push(event.share());
         }
-        let wants_event = !self.event.is_null();
-        let how = Submission { command_type: kind, wait_list: &wait_list, blocking: self.blocking, wants_event };
+        let wants_event = !place.is_null();
+        let how = Submission { command_type: kind, wait_list: &wait_list, blocking, wants_event };
         if let Some(event) = queue.enqueue(how, command)? {
-            self.event.set(publish(event));
+            place.set(publish(event));
         }
         Ok(())
     }

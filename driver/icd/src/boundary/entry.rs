@@ -5,9 +5,11 @@
 //! table, so the compiler checks the two against each other.
 
 use super::handle::context_of;
-use super::{FromC, In, Info, Object, Out, publish};
+use super::{FromC, In, Info, Object, Out, Ref, handle_of, publish};
+use crate::api::command_buffer::Recording;
 use crate::api::queue::Order;
 use cruller_runtime::error::catch_panic;
+use cruller_runtime::queue::Queue;
 use cruller_runtime::{Error, Result, error};
 use opencl_sys::{CL_SUCCESS, cl_event, cl_int, cl_uint};
 use std::any::{Any, type_name};
@@ -33,6 +35,12 @@ pub trait Query<Parameters, C> {
 /// A function for a call whose last three parameters are a wait list and an event, which it gets as an [`Order`].
 pub trait Enqueuer<Parameters, C> {
     fn enqueuer(self) -> Option<C>;
+}
+
+/// A function that enqueues, for the call that records the same command. That has a command buffer, a queue and
+/// properties in place of the queue, and sync points and a handle in place of the events.
+pub trait Recorder<Parameters, C> {
+    fn recorder(self) -> Option<C>;
 }
 
 /// A feature that the driver lacks.
@@ -183,6 +191,48 @@ macro_rules! adapters {
         }
     };
 }
+
+macro_rules! recorders {
+    ($($first:ident $First:ident $FirstC:ident, $($name:ident $P:ident $C:ident,)*)?) => {
+        recorders!(@one $($first $First $FirstC, $($name $P $C,)*)?);
+        $(recorders!($($name $P $C,)*);)?
+    };
+    (@one $($name:ident $P:ident $C:ident,)*) => {
+        recorders!(@impl [$($name $P $C,)*] unsafe extern "C" fn(
+            *mut c_void, *mut c_void, *const u64, $($C,)* cl_uint, *const cl_uint, *mut cl_uint, *mut *mut c_void,
+        ) -> cl_int);
+    };
+    (@impl [$($name:ident $P:ident $C:ident,)*] $Entry:ty) => {
+        impl<F, $($P: FromC<$C>, $C: Copy + 'static),*> Recorder<($($P,)*), $Entry> for F
+        where
+            F: Fn(Ref<Queue>, $($P,)* Order) -> Result<()> + Copy,
+        {
+            fn recorder(self) -> Option<$Entry> {
+                unsafe extern "C" fn entry<F, $($P: FromC<$C>, $C: Copy + 'static),*>(
+                    buffer: *mut c_void, queue: *mut c_void, properties: *const u64, $($name: $C,)*
+                    length: cl_uint, list: *const cl_uint, point: *mut cl_uint, handle: *mut *mut c_void,
+                ) -> cl_int
+                where
+                    F: Fn(Ref<Queue>, $($P,)* Order) -> Result<()> + Copy,
+                {
+                    // SAFETY: the caller's promise; and the buffer keeps its queue alive.
+                    unsafe {
+                        status::<F>(&buffer, || {
+                            let (target, waits_for) = (Ref::from_c(buffer)?, (length, In::from_c(list)?));
+                            let (point, handle) = (Out::from_c(point)?, Out::from_c(handle)?);
+                            let recording = Recording::new(target, queue, In::from_c(properties)?, waits_for, point, handle)?;
+                            let queue = Ref::from_c(handle_of(&**recording.queue()))?;
+                            function::<F>()(queue, $($P::from_c($name)?,)* Order::Recorded(recording))
+                        })
+                    }
+                }
+                Some(entry::<F, $($P, $C),*>)
+            }
+        }
+    };
+}
+
+recorders!(a A Ac, b B Bc, c C Cc, d D Dc, e E Ec, g G Gc, h H Hc, i I Ic, j J Jc,);
 
 unsafe fn refuse<F: Absence>(subject: &dyn Any) -> cl_int {
     // SAFETY: the caller's promise.

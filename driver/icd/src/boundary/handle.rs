@@ -3,6 +3,7 @@
 use super::{FromC, In};
 use crate::api::platform::Platform;
 use crate::dispatch::TABLE;
+use cruller_runtime::command_buffer::CommandBuffer;
 use cruller_runtime::context::Context;
 use cruller_runtime::device::RootDevice;
 use cruller_runtime::event::Event;
@@ -55,6 +56,7 @@ objects! {
     Program: "program", CL_INVALID_PROGRAM;
     Kernel: "kernel", CL_INVALID_KERNEL;
     Event: "event", CL_INVALID_EVENT;
+    CommandBuffer: "command buffer", CL_INVALID_COMMAND_BUFFER_KHR;
 }
 
 /// The handle of an object. This makes it valid, but counts no reference.
@@ -185,5 +187,6 @@ pub(super) unsafe fn context_of(handle: *mut c_void) -> Option<Arc<Context>> {
         Program => |program| program.context.clone(),
         Kernel => |kernel| kernel.program.context.clone(),
         Event => |event| event.context.clone(),
+        CommandBuffer => |buffer| buffer.queue.context.clone(),
     }
 }

@@ -3,7 +3,7 @@
 use super::{Object, Out, handle_of};
 use cruller_runtime::{Result, ensure};
 use opencl_sys::{CL_INVALID_VALUE, cl_bool};
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 
 /// An answer's bytes.
 pub struct Info(Vec<u8>);
@@ -30,6 +30,11 @@ impl Info {
 
     pub fn flag(value: bool) -> Self {
         Self::of(cl_bool::from(value))
+    }
+
+    /// A list of pointers to texts.
+    pub fn texts(texts: impl IntoIterator<Item = &'static CStr>) -> Self {
+        Self::list(&texts.into_iter().map(|text| text.as_ptr().expose_provenance()).collect::<Vec<_>>())
     }
 
     pub fn text(text: impl AsRef<[u8]>) -> Self {

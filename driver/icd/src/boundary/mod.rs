@@ -8,7 +8,7 @@ mod handle;
 mod info;
 mod pointer;
 
-pub use entry::{Absence, Absent, Creator, Enqueuer, Plain, Query};
+pub use entry::{Absence, Absent, Creator, Enqueuer, Plain, Query, Recorder};
 pub use handle::{Object, Ref, Target, handle_of, publish};
 pub use info::Info;
 pub use pointer::{In, Out, UserData};

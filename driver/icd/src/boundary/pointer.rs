@@ -45,6 +45,11 @@ from_pointer! {
 impl<T> In<T> {
     pub const NULL: Self = Self(std::ptr::null());
 
+    /// Stands for a value of our own, for the time of a call.
+    pub fn with<R>(value: &T, call: impl FnOnce(Self) -> R) -> R {
+        call(Self(value))
+    }
+
     pub fn is_null(&self) -> bool {
         self.0.is_null()
     }

@@ -4,6 +4,7 @@ mod allocation;
 pub mod format;
 pub mod image;
 pub mod residency;
+pub mod shared;
 mod stores;
 pub mod transfer;
 
@@ -27,6 +28,7 @@ const PLACEMENT: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL
 
 /// An address in the application's memory, where the application has promised as many bytes as its call implies.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct HostPointer(usize);
 
 impl HostPointer {
@@ -34,6 +36,10 @@ impl HostPointer {
     /// The promise must hold for as long as the specification says.
     pub unsafe fn new(pointer: *const std::ffi::c_void) -> Self {
         Self(pointer.expose_provenance())
+    }
+
+    pub fn address(self) -> usize {
+        self.0
     }
 
     pub fn is_null(self) -> bool {

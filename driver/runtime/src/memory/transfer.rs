@@ -25,6 +25,7 @@ pub type Extent = [usize; 3];
 pub type Pitches = [usize; 2];
 
 /// A box of bytes that lies within its memory object, and keeps that alive.
+#[derive(Clone)]
 pub struct Place {
     pub address: usize,
     pub extent: Extent,
@@ -169,6 +170,7 @@ fn exceeds_cache(bytes: usize) -> bool {
     bytes > BRIEF && bytes > *CACHE_SIZE
 }
 
+#[derive(Clone)]
 pub struct Copy {
     from: Place,
     to: Place,
@@ -251,6 +253,7 @@ impl Command for Copy {
     }
 }
 
+#[derive(Clone)]
 pub struct Fill {
     pattern: [u8; 2 * PERIOD],
     to: Place,

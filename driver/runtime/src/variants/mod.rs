@@ -117,12 +117,14 @@ impl<C: Code> Variants<C> {
             zero_offset: global_offset == [0; 3],
             global_multiple: global_size.map(|size| 1 << size.trailing_zeros().min(8)),
             global_at_least: global_size.map(|size| 1 << size.ilog2().min(10)),
-            small: (0..3).all(|d| global_offset[d] + global_size[d] < SMALL_LIMIT)
+            small: launch.others.is_none()
+                && (0..3).all(|d| global_offset[d] + global_size[d] < SMALL_LIMIT)
                 && global_size.iter().product::<u64>() < SMALL_LIMIT
                 && memories().all(|bytes| (bytes.len() as u64) < SMALL_LIMIT),
-            distinct_buffers: memories()
-                .enumerate()
-                .all(|(at, a)| memories().take(at).all(|b| a.end <= b.start || b.end <= a.start)),
+            distinct_buffers: launch.others.is_none()
+                && memories()
+                    .enumerate()
+                    .all(|(at, a)| memories().take(at).all(|b| a.end <= b.start || b.end <= a.start)),
             values,
             ..Specialization::default()
         }

@@ -1,0 +1,83 @@
+//! Shared virtual memory, and Intel's unified shared memory.
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each is a call with live handles, or a use of live memory")]
+
+use cruller_tests::cl::*;
+use cruller_tests::{Device, Kernel, create, extension, query, succeed, under_debug};
+use std::ptr::{null, null_mut};
+
+fn allocate(device: &Device, length: usize) -> &'static mut [i64] {
+    let start = unsafe { clSVMAlloc(device.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 8 * length, 4096) };
+    assert!(!start.is_null() && start.addr().is_multiple_of(4096));
+    unsafe { std::slice::from_raw_parts_mut(start.cast(), length) }
+}
+
+fn launch(device: &Device, kernel: &Kernel, pointers: &[*mut i64], items: usize) {
+    for (index, pointer) in (0..).zip(pointers) {
+        succeed(unsafe { clSetKernelArgSVMPointer(kernel.handle, index, pointer.cast()) });
+    }
+    device.run(kernel, &[], &[items], None);
+}
+
+#[test]
+fn arguments_may_point_anywhere_and_alias() {
+    under_debug(&["general", "specialize"], || {
+        let device = Device::open();
+        let source = "kernel void k(global long *a, global long *b) {
+            int i = get_global_id(0); a[i] = 1; b[i - 64] += 2; a[i] *= 5; }";
+        let (kernel, mut own) = (device.build(source, "").kernel("k"), vec![0; 128]);
+        for memory in [allocate(&device, 128), &mut own] {
+            let start = memory.as_mut_ptr();
+            launch(&device, &kernel, &[start, start.wrapping_add(64)], 64);
+            assert_eq!(memory[..64], [15; 64]);
+        }
+    });
+}
+
+#[test]
+fn pointers_in_memory_may_lead_back_to_an_argument() {
+    under_debug(&["specialize"], || {
+        let device = Device::open();
+        for (field, target) in [("global long *", "link->p"), ("long ", "((global long *)link->p)")] {
+            let source = format!(
+                "typedef struct {{ {field}p; }} Link;
+                 kernel void k(global long *a, global Link *link) {{
+                     int i = get_global_id(0); a[i] = 1; {target}[i] = 7; a[i] += 1; }}"
+            );
+            let (values, link) = (allocate(&device, 64), allocate(&device, 1));
+            link[0] = values.as_mut_ptr().expose_provenance() as i64;
+            let kernel = device.build(source, "-cl-std=CL3.0").kernel("k");
+            launch(&device, &kernel, &[values.as_mut_ptr(), link.as_mut_ptr()], 64);
+            assert_eq!(values, [8; 64]);
+        }
+    });
+}
+
+#[test]
+fn unified_memory_is_described_bounded_and_freed_after_its_commands() {
+    let device = Device::open();
+    let (context, queue) = (device.context, device.handle);
+    let (fill, copy) = (extension!(device, clEnqueueMemFillINTEL_t), extension!(device, clEnqueueMemcpyINTEL_t));
+    let (describe, free) = (extension!(device, clGetMemAllocInfoINTEL_t), extension!(device, clMemBlockingFreeINTEL_t));
+    let allocate = extension!(device, clDeviceMemAllocINTEL_t);
+    let start = create(|status| unsafe { allocate(context, device.id, null(), 400, 0, status) }).unwrap();
+    let inside = start.wrapping_byte_add(40);
+    let fact = |name| query::<u8>(|n, to, size| unsafe { describe(context, inside, name, n, to, size) });
+    assert_eq!(fact(CL_MEM_ALLOC_TYPE_INTEL), CL_MEM_TYPE_DEVICE_INTEL.to_ne_bytes());
+    assert_eq!(fact(CL_MEM_ALLOC_BASE_PTR_INTEL), start.addr().to_ne_bytes());
+    assert_eq!(fact(CL_MEM_ALLOC_SIZE_INTEL), 400usize.to_ne_bytes());
+
+    let (gate, mut values, nine) = (device.user_event(), [0i32; 90], [9i32].as_ptr().cast());
+    unsafe {
+        assert_eq!(fill(queue, inside, nine, 4, 400, 0, null(), null_mut()), CL_INVALID_VALUE);
+        assert_eq!(copy(queue, CL_TRUE, start, inside, 44, 0, null(), null_mut()), CL_MEM_COPY_OVERLAP);
+        assert_eq!(free(context, inside), CL_INVALID_VALUE);
+        succeed(fill(queue, inside, nine, 4, 360, 1, &gate.handle, null_mut()));
+        succeed(copy(queue, CL_FALSE, values.as_mut_ptr().cast(), inside, 360, 0, null(), null_mut()));
+    }
+    std::thread::scope(|scope| {
+        scope.spawn(|| (std::thread::sleep(std::time::Duration::from_millis(20)), gate.set_status(CL_COMPLETE)));
+        succeed(unsafe { free(context, start) });
+        assert_eq!(values, [9; 90]);
+    });
+    assert_eq!(fact(CL_MEM_ALLOC_TYPE_INTEL), CL_MEM_TYPE_UNKNOWN_INTEL.to_ne_bytes());
+}
