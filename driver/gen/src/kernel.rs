@@ -122,7 +122,7 @@ impl DeviceKernel for Kernel {
     }
 
     fn prepare(self: Arc<Self>, launch: KernelLaunch) -> Result<Box<dyn Command>> {
-        let KernelLaunch { range, mut args, memories, local_bytes } = launch;
+        let KernelLaunch { range, mut args, memories, local_bytes, .. } = launch;
         let (offset, size) = (range.global_offset, range.global_size);
         ensure!(
             size.iter().all(|&size| size <= MAX_GLOBAL_END),

@@ -6,8 +6,10 @@ mod aub;
 use cruller_gen_isa::Chip;
 use cruller_gen_sim::Counts;
 use cruller_tests::cl::*;
-use cruller_tests::{Buffer, Child, Device, Local, scratch};
+use cruller_tests::{Buffer, Child, Device, Local, create, scratch};
+use std::marker::PhantomData;
 use std::path::Path;
+use std::ptr::null_mut;
 
 const DRIVER: &str = "/usr/lib/x86_64-linux-gnu/intel-opencl/libigdrcl.so";
 const RESULTS: usize = 1024;
@@ -136,5 +138,85 @@ fn samplers() {
             );
         }
         assert!(counts.image_messages > 0);
+    });
+}
+
+/// Intel's driver chooses each format's code, and converts the colour that fills it.
+#[test]
+fn surface_formats() {
+    const FRACTIONS: [f32; 4] = [0.25, 0.5, 0.125, 0.75];
+    const INTEGERS: [i32; 4] = [3, 50, 7, 100];
+    let floats = [CL_UNORM_INT8, CL_UNORM_INT16, CL_HALF_FLOAT, CL_FLOAT];
+    let all = Vec::from_iter(
+        [CL_SNORM_INT8, CL_SNORM_INT16].into_iter().chain(CL_SIGNED_INT8..=CL_UNSIGNED_INT32).chain(floats),
+    );
+    // Each order with its types, and where each component comes from: 4 stands for 0, and 5 for 1.
+    let orders: [(_, &[_], _); 9] = [
+        (CL_R, &all, [0, 4, 4, 5]),
+        (CL_RG, &all, [0, 1, 4, 5]),
+        (CL_RGBA, &all, [0, 1, 2, 3]),
+        (CL_BGRA, &floats[..1], [0, 1, 2, 3]),
+        (CL_sRGBA, &floats[..1], [0, 1, 2, 3]),
+        (CL_sBGRA, &floats[..1], [0, 1, 2, 3]),
+        (CL_A, &floats, [4, 4, 4, 3]),
+        (CL_LUMINANCE, &floats, [0, 0, 0, 5]),
+        (CL_INTENSITY, &floats, [0, 0, 0, 0]),
+    ];
+    let cases = || orders.iter().flat_map(|&(order, types, from)| types.iter().map(move |&kind| ([order, kind], from)));
+    let colour = |kind| match kind {
+        CL_SIGNED_INT8..=CL_SIGNED_INT32 => INTEGERS.map(|value| -value as f32),
+        CL_UNSIGNED_INT8..=CL_UNSIGNED_INT32 => INTEGERS.map(|value| value as f32),
+        CL_SNORM_INT8 | CL_SNORM_INT16 => FRACTIONS.map(|value| -value),
+        _ => FRACTIONS,
+    };
+    let is_integer = |kind| (CL_SIGNED_INT8..=CL_UNSIGNED_INT32).contains(&kind);
+    let source = "kernel void k(global float4 *out, int n, image2d_t image, int is_integer) {
+        int4 bits = read_imagei(image, (int2)(1, 1));
+        out[n] = is_integer ? convert_float4(bits) : read_imagef(image, (int2)(1, 1));
+    }";
+    let launch = |device: &Device, out: &Buffer<f32>| {
+        let kernel = device.build(source, "").kernel("k");
+        for (n, (format, _)) in (0..).zip(cases()) {
+            let (description, is_integer) =
+                ([CL_MEM_OBJECT_IMAGE2D as usize, 2, 2, 0, 0, 0, 0, 0, 0], is_integer(format[1]));
+            // SAFETY: the arrays are laid out as a format and a descriptor are.
+            let image = create(|status| unsafe {
+                clCreateImage(
+                    device.context,
+                    CL_MEM_READ_ONLY,
+                    format.as_ptr().cast(),
+                    description.as_ptr().cast(),
+                    null_mut(),
+                    status,
+                )
+            });
+            let image = Buffer { handle: image.unwrap(), length: 4, element: PhantomData::<u8> };
+            let fill = colour(format[1]).map(|value| if is_integer { value as i32 as u32 } else { value.to_bits() });
+            // SAFETY: a colour has four components, and an origin and a region three.
+            let filled = Device::try_command(&[], |count, after, event| unsafe {
+                let (origin, region) = ([0; 3], [2, 2, 1]);
+                clEnqueueFillImage(
+                    device.handle,
+                    image.handle,
+                    fill.as_ptr().cast(),
+                    origin.as_ptr(),
+                    region.as_ptr(),
+                    count,
+                    after,
+                    event,
+                )
+            });
+            filled.unwrap();
+            device.run(&kernel, &[out, &n, &image, &i32::from(is_integer)], &[1], None);
+        }
+    };
+    replay(launch, |results, _| {
+        for ((format, from), found) in cases().zip(results.chunks(4)) {
+            let expected = from.map(|component| [&colour(format[1])[..], &[0.0, 1.0]].concat()[component]);
+            assert!(
+                found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 0.01),
+                "{format:x?}: {found:?}, not {expected:?}"
+            );
+        }
     });
 }
