@@ -1,5 +1,6 @@
 //! A kernel called `k` with its launch. As a file, it is OpenCL C whose first line is `//! ` and the launch in JSON.
 
+use crate::device::Device;
 use crate::types::Scalar;
 use cruller_ir::interpret::Range;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,7 @@ pub enum Argument {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Launch {
+    pub device: Device,
     /// The values of `CRULLER_DEBUG` to run with.
     pub settings: Vec<String>,
     pub options: String,
@@ -47,7 +49,7 @@ impl Launch {
 
     /// Plain x86-64 has no fused multiply-add to contract to.
     pub fn contracts_alike(&self) -> bool {
-        !self.settings.iter().any(|setting| setting.contains("sse2"))
+        self.device.abilities().contracts && !self.settings.iter().any(|setting| setting.contains("sse2"))
     }
 
     /// Each buffer argument's position, type and length.
@@ -63,9 +65,21 @@ impl Launch {
         self.buffers().take_while(|&(other, ..)| other <= position).count() - 1
     }
 
+    /// The bits of a buffer's elements before the launch.
+    pub fn contents(&self, seed: u64, scalar: Scalar, length: usize) -> Vec<u64> {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let tiny = if self.device.abilities().denormals { -1e-40 } else { -1e-10 };
+        let special = [0.0, -0.0, f64::INFINITY, f64::NAN, 1e-6, tiny, 1e-310, 3e9, -1e19];
+        let element = |_| match scalar.is_float() {
+            true => float_bits(scalar, special.get(rng.usize(..100)).copied().unwrap_or(80.0 * rng.f64() - 30.0)),
+            false => random_integer(&mut rng, scalar) as u64,
+        };
+        (0..length).map(element).collect()
+    }
+
     pub fn initial_buffers(&self) -> Vec<Vec<u8>> {
         let bytes = |(position, scalar, length): (usize, Scalar, usize)| {
-            let elements = contents(self.buffer_index(position) as u64, scalar, length).into_iter();
+            let elements = self.contents(self.buffer_index(position) as u64, scalar, length).into_iter();
             elements.flat_map(|bits| bits.to_le_bytes().into_iter().take(scalar.bytes())).collect()
         };
         self.buffers().map(bytes).collect()
@@ -116,17 +130,6 @@ pub fn random_integer(rng: &mut fastrand::Rng, scalar: Scalar) -> i128 {
         7 => (1 << rng.u32(..=scalar.bits())) - rng.i128(0..2),
         _ => rng.u64(..).into(),
     })
-}
-
-/// The bits of a buffer's elements before the launch.
-pub fn contents(seed: u64, scalar: Scalar, length: usize) -> Vec<u64> {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    let special = [0.0, -0.0, f64::INFINITY, f64::NAN, 1e-6, -1e-40, 1e-310, 3e9, -1e19];
-    let element = |_| match scalar.is_float() {
-        true => float_bits(scalar, special.get(rng.usize(..100)).copied().unwrap_or(80.0 * rng.f64() - 30.0)),
-        false => random_integer(&mut rng, scalar) as u64,
-    };
-    (0..length).map(element).collect()
 }
 
 #[derive(Clone, Debug, PartialEq)]

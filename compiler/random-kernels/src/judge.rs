@@ -4,6 +4,7 @@ use crate::case::Case;
 use crate::reduce::{drop_unused_parameters, reduce};
 use crate::run::{device, host, interpreter, profile};
 use cruller_ir::interpret::Error;
+use cruller_runtime::os::FloatMode;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
@@ -22,7 +23,7 @@ pub enum Verdict {
     Passed {
         on_host: bool,
     },
-    /// The kernel runs too long.
+    /// The kernel runs too long, or its result depends on denormals that the device may flush.
     Skipped,
     Failed(Stage, String),
 }
@@ -44,6 +45,12 @@ impl Judge {
             Err(Error::StepLimit) => return Ok(Verdict::Skipped),
             other => other.map_err(|error| (Stage::Interpreter, error.to_string()))?,
         };
+        if !case.launch.device.abilities().denormals {
+            let _mode = FloatMode::new(true);
+            if !interpreter::run(case, &module).is_ok_and(|flushed| case.launch.compare(&flushed, &expected).is_ok()) {
+                return Ok(Verdict::Skipped);
+            }
+        }
         let agrees = |found: Result<Vec<u8>, String>| case.launch.compare(&found?, &expected);
         let on_host = with_host && host::can_run(case);
         if on_host {

@@ -1,6 +1,7 @@
-//! Compares the CPU device with the interpreter on random kernels, and a sample of them with a host program.
+//! Compares a device with the interpreter on random kernels, and a sample of them with a host program.
 
 mod case;
+mod device;
 mod generate;
 mod judge;
 mod reduce;
@@ -9,6 +10,7 @@ mod types;
 
 use case::Case;
 use clap::Parser;
+use device::Device;
 use judge::{Judge, Verdict};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -21,6 +23,9 @@ struct Options {
     /// Seeds, ranges of them such as 0..100, and case files
     #[arg(required_unless_present = "worker")]
     cases: Vec<String>,
+    /// The device that seeds make cases for
+    #[arg(long, value_enum, default_value_t)]
+    device: Device,
     /// The folder with cruller and libcruller.so [default: this program's]
     #[arg(long, value_name = "FOLDER")]
     build: Option<PathBuf>,
@@ -61,13 +66,13 @@ fn expand(name: &str) -> Vec<String> {
     }
 }
 
-fn load(name: &str) -> Result<Case, String> {
+fn load(name: &str, device: Device) -> Result<Case, String> {
     let read = |_| std::fs::read_to_string(name).map_err(|error| error.to_string())?.parse();
-    name.parse().map(generate::generate).or_else(read).map_err(|error| format!("{name}: {error}"))
+    name.parse().map(|seed| generate::generate(seed, device)).or_else(read).map_err(|error| format!("{name}: {error}"))
 }
 
 fn try_case(options: &Options, judge: &Judge, number: usize, name: &str) -> Result<Verdict, String> {
-    let mut case = load(name)?;
+    let mut case = load(name, options.device)?;
     if !options.setting.is_empty() {
         case.launch.settings.clone_from(&options.setting);
         if !case.launch.contracts_alike() {
@@ -121,12 +126,12 @@ fn try_all(options: &Options, names: &[String]) -> Result<Tally, String> {
 fn run(options: &Options) -> Result<(), String> {
     let names: Vec<_> = options.cases.iter().flat_map(|name| expand(name)).collect();
     if let Some(file) = &options.worker {
-        return run::device::work(&load(file)?);
+        return run::device::work(&load(file, options.device)?);
     } else if options.print {
-        return names.iter().try_for_each(|name| load(name).map(|case| print!("{case}")));
+        return names.iter().try_for_each(|name| load(name, options.device).map(|case| print!("{case}")));
     }
     let Tally { passed, on_host, skipped, failed } = try_all(options, &names)?;
-    println!("{passed} passed ({on_host} on the host too), {skipped} skipped as too long, {failed} failed");
+    println!("{passed} passed ({on_host} on the host too), {skipped} skipped, {failed} failed");
     match failed {
         0 if 10 * skipped > passed => Err("too many cases were skipped".into()),
         0 => Ok(()),

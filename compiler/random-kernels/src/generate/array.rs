@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::scope::{Scope, Variable};
-use crate::case::{Argument, PAGE, contents};
+use crate::case::{Argument, PAGE};
 use crate::types::Scalar;
 use std::rc::Rc;
 
@@ -50,7 +50,8 @@ impl Generator {
         match qualifiers {
             "global" => self.array(name.into(), qualifiers, scalar, length, Sharing::Launch),
             _ => {
-                let known = Some(contents(self.launch.buffer_index(position) as u64, scalar, length).into());
+                let known =
+                    Some(self.launch.contents(self.launch.buffer_index(position) as u64, scalar, length).into());
                 Array { known, ..self.array(name.into(), qualifiers, scalar, length, Sharing::ReadOnly) }
             }
         }
@@ -74,7 +75,7 @@ impl Generator {
         }
         if self.chance(25) {
             let (name, scalar, length) = (self.name("table"), self.pick(&Scalar::ALL[..8]), self.rng.usize(2..34));
-            let known = contents(self.rng.u64(..), scalar, length);
+            let known = self.launch.contents(self.rng.u64(..), scalar, length);
             let elements: Vec<_> = known.iter().map(|&bits| scalar.literal(bits.into())).collect();
             self.prelude.push(format!("constant {scalar} {name}[] = {{{}}};", elements.join(", ")));
             let table = self.array(name, "constant", scalar, length, Sharing::ReadOnly);

@@ -131,7 +131,11 @@ impl Generator {
             _ => unreachable!("get_{name} is no query"),
         };
         let values = scope.points.iter().map(|point| value(self.items[point.item].position[d]).into()).collect();
-        Index { text: format!("get_{name}({d})"), scalar: ULong, values }
+        match self.abilities.long_sizes {
+            true => Index { text: format!("get_{name}({d})"), scalar: ULong, values },
+            // The cast is for the interpreter and the host.
+            false => Index { text: format!("((uint)get_{name}({d}))"), scalar: UInt, values },
+        }
     }
 
     fn dimension(&mut self) -> usize {

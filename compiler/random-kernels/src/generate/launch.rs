@@ -1,6 +1,7 @@
 //! Random launches and compiler settings.
 
 use crate::case::Launch;
+use crate::device::Device;
 use cruller_ir::interpret::Range;
 use fastrand::Rng;
 
@@ -28,7 +29,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
-pub fn choose(rng: &mut Rng) -> Launch {
+pub fn choose(rng: &mut Rng, device: Device) -> Launch {
     let dimensions = pick(rng, &[1, 1, 1, 2, 2, 2, 2, 3]);
     let (is_odd, is_ragged) = (rng.u8(..3) == 0, rng.u8(..4) == 0);
     let (local, global): (Vec<_>, Vec<_>) = loop {
@@ -47,13 +48,23 @@ pub fn choose(rng: &mut Rng) -> Launch {
         }
     };
     let offsets: &[usize] = match rng.u8(..20) {
+        0 if !device.abilities().long_ids => &[0, 250, 32_760, 65_530, (1 << 31) - 20, (1 << 32) - 1 - MOST_ITEMS],
         0 => &[0, 250, 32_760, 65_530, (1 << 31) - 20, (1 << 32) - 20, 1 << 40],
         1..=4 => &[0, 1, 3, 8, 16, 37, 64, 120],
         _ => &[0],
     };
     let needs_modern = is_ragged || rng.bool();
     Launch {
-        settings: ["general", "specialize", "specialize"].map(|variant| setting(rng, variant, dimensions)).into(),
+        device,
+        settings: match device {
+            Device::Cpu => {
+                ["general", "specialize", "specialize"].map(|variant| setting(rng, variant, dimensions)).into()
+            }
+            _ => vec![
+                "verify".into(),
+                format!("verify,{}", pick(rng, &["simd8", "simd16", "simd8,spill", "simd16,spill"])),
+            ],
+        },
         options: if needs_modern { "-cl-std=CL3.0".into() } else { String::new() },
         offset: (0..dimensions).map(|_| pick(rng, offsets)).collect(),
         local: (rng.u8(..6) > 0).then_some(local),

@@ -16,6 +16,7 @@ mod statement;
 mod value;
 
 use crate::case::{Argument, Case, Launch};
+use crate::device::{Abilities, Device};
 use crate::types::{Scalar, Type};
 use cruller_ir::interpret::Range;
 use scope::Scope;
@@ -26,6 +27,7 @@ pub const NO_CONTRACTION: &str = "#pragma OPENCL FP_CONTRACT OFF";
 struct Generator {
     rng: fastrand::Rng,
     launch: Launch,
+    abilities: Abilities,
     range: Range,
     items: Vec<launch::Item>,
     /// The types and kinds of statement that this kernel has. Leaving most out lets the others meet more often.
@@ -42,13 +44,14 @@ struct Generator {
     statements_left: usize,
 }
 
-pub fn generate(seed: u64) -> Case {
+pub fn generate(seed: u64, device: Device) -> Case {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let launch = launch::choose(&mut rng);
+    let launch = launch::choose(&mut rng, device);
     let mut generator = Generator {
         range: launch.range(),
         items: launch::items(&launch.range()),
         launch,
+        abilities: device.abilities(),
         scalars: Vec::new(),
         widths: vec![1],
         kinds: Vec::new(),
@@ -65,7 +68,9 @@ pub fn generate(seed: u64) -> Case {
     generator.kernel();
     let Generator { launch, mut prelude, params, body, mut rng, .. } = generator;
     // Left alone, the size would follow the instruction set.
-    if prelude.iter().chain(&body).any(|line| line.contains("sub_group")) || rng.u8(..20) == 0 {
+    if prelude.iter().chain(&body).any(|line| line.contains("sub_group"))
+        || (rng.u8(..20) == 0 && device.abilities().sub_groups)
+    {
         prelude.insert(1, format!("#define SUB_GROUP_SIZE {}", 8 << rng.u8(..3)));
         prelude.push("__attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))".into());
     }
@@ -87,14 +92,19 @@ pub fn indent(lines: impl IntoIterator<Item: AsRef<str>>) -> String {
 
 impl Generator {
     fn choose_features(&mut self) {
-        self.scalars = (0..self.rng.usize(1..6)).map(|_| self.pick(&Scalar::ALL)).collect();
+        let Abilities { half_and_double, long_atomics, .. } = self.abilities;
+        let mut all = Scalar::ALL.to_vec();
+        all.retain(|scalar| half_and_double || !matches!(scalar, Scalar::Half | Scalar::Double));
+        self.scalars = (0..self.rng.usize(1..6)).map(|_| self.pick(&all)).collect();
         let usual = self.pick(&[Scalar::Int, Scalar::UInt, Scalar::Float]);
         self.scalars.push(usual);
         if self.chance(40) {
             self.widths = vec![1, 1, 1, self.pick(&Type::WIDTHS), self.pick(&[2, 3, 4, 4])];
         }
         self.kinds = statement::Kind::choose(&mut self.rng);
-        for extension in ["fp16", "fp64", "int64_base_atomics", "int64_extended_atomics"] {
+        let extensions =
+            [(half_and_double, ["fp16", "fp64"]), (long_atomics, ["int64_base_atomics", "int64_extended_atomics"])];
+        for extension in extensions.into_iter().filter(|pair| pair.0).flat_map(|pair| pair.1) {
             self.prelude.push(format!("#pragma OPENCL EXTENSION cl_khr_{extension} : enable"));
         }
         if self.chance(50) || !self.launch.contracts_alike() {

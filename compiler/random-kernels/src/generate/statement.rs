@@ -204,9 +204,9 @@ impl Generator {
     }
 
     fn atomic(&mut self, scope: &Scope) -> Option<()> {
+        let widest = if self.abilities.long_atomics { Scalar::ULong } else { Scalar::UInt };
         let array = self.pick_where(&scope.arrays, |array| {
-            matches!(array.sharing, Sharing::Group | Sharing::Launch)
-                && (Scalar::Int..=Scalar::ULong).contains(&array.scalar)
+            matches!(array.sharing, Sharing::Group | Sharing::Launch) && (Scalar::Int..=widest).contains(&array.scalar)
         })?;
         let (op, is_own) = (self.pick(&["add", "add", "sub", "min", "max", "and", "or", "xor"]), self.chance(25));
         let place = self.place(scope, &array, 1, if is_own { Use::Write } else { Use::Commuting(op) })?.read();
@@ -221,7 +221,13 @@ impl Generator {
             (self.pick(&["reduce", "scan_inclusive", "scan_exclusive"]), self.pick(&["add", "min", "max"]));
         let [value, other] = [1, 0].map(|depth| self.value(scope, Scalar::UInt.times(1), depth));
         let last: Vec<_> = (0..self.launch.global.len()).map(|d| format!("get_local_size({d}) - 1")).collect();
-        let call = match self.rng.u8(..if scope.is_converged { 10 } else { 1 }) {
+        let choices = match (scope.is_converged, self.abilities.sub_groups) {
+            (true, true) => 0..10,
+            (true, false) => 1..5,
+            (false, true) => 0..1,
+            (false, false) => return,
+        };
+        let call = match self.rng.u8(choices) {
             0 => format!("get_sub_group_{}()", self.pick(&["id", "local_id", "size"])),
             1..=3 => format!("work_group_{kind}_{op}({value})"),
             4 => format!("work_group_broadcast({value}, {})", last.join(", ")),

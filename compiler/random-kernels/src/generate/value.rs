@@ -106,7 +106,10 @@ impl Generator {
         let any =
             ["$a + $b", "$a + $b", "$a - $b", "$a * $b", "$a * $b + $c", "$a / $b", "-$a", "fabs($a)", "floor($a)"];
         let wide = ["fma($a, $b, $c)", "sqrt(fabs($a))", "fmin($a, $b) + 0", "fmax($a, $b) + 0"];
-        if ty.scalar != Scalar::Half && self.chance(25) { self.pick(&wide) } else { self.pick(&any) }.into()
+        let text = if ty.scalar != Scalar::Half && self.chance(25) { self.pick(&wide) } else { self.pick(&any) };
+        let divides = text.contains('/') || text.contains("sqrt");
+        let is_exact = !divides || self.abilities.exact_division || ty.scalar == Scalar::Double;
+        if is_exact { text } else { "$a * $b" }.into()
     }
 
     fn integer_operation(&mut self, ty: Type) -> String {

@@ -35,6 +35,7 @@ pub fn run_with(
         .arg("--worker")
         .arg(file)
         .env("RUST_BACKTRACE", "0")
+        .env("CRULLER_DEVICES", case.launch.device.to_string())
         .env("OCL_ICD_VENDORS", scratch)
         .env_remove("OCL_ICD_FILENAMES");
     super::output(worker.env("CRULLER_DEBUG", setting).env("CRULLER_CACHE_DIR", "").env("CRULLER_LOG", "warn"))
@@ -60,7 +61,7 @@ fn open() -> Device {
     // SAFETY: each call gets live handles, and room for the one that it gives.
     unsafe {
         succeed(clGetPlatformIDs(1, &mut platform, null_mut()));
-        succeed(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &mut id, null_mut()));
+        succeed(clGetDeviceIDs(platform, CL_DEVICE_TYPE_DEFAULT, 1, &mut id, null_mut()));
         let context = create(|status| clCreateContext(null(), 1, &id, None, null_mut(), status)).unwrap();
         let queue = create(|status| clCreateCommandQueueWithProperties(context, id, null(), status));
         Device { handle: queue.unwrap(), id, context }

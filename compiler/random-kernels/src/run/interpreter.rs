@@ -16,7 +16,11 @@ pub fn compile(case: &Case, build: &Path, scratch: &Path) -> Result<Module, Stri
     super::write(&source, case.to_string())?;
     let mut command = Command::new(build.join("cruller"));
     command.arg("compile").arg(source).args(["--emit", "ir", "-o"]).arg(&ir);
-    command.arg(format!("--options={}", case.launch.options)).env("CRULLER_CACHE_DIR", "").env_remove("CRULLER_DEBUG");
+    command
+        .arg(format!("--options={}", case.launch.options))
+        .env("CRULLER_CACHE_DIR", "")
+        .env_remove("CRULLER_DEBUG")
+        .env_remove("CRULLER_DEVICES");
     super::output(&mut command)?;
     let module = std::fs::read_to_string(ir).map_err(|error| error.to_string())?.parse()?;
     verify(&module).map(|()| module)
