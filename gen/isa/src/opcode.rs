@@ -46,6 +46,7 @@ pub enum Opcode {
     /// Writes the return address and the calling channels to two dwords of its destination.
     Call = 44,
     Ret = 45,
+    /// Forwards, the channels whose predicate fails go to `uip`. Backwards, those whose predicate holds do.
     Goto = 46,
     Join = 47,
     Wait = 48,

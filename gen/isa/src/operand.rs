@@ -18,7 +18,7 @@ pub enum Type {
     Hf,
     F,
     Df,
-    /// An immediate of eight unsigned nibbles, read as `uw`.
+    /// An immediate of eight unsigned nibbles, read as `uw`. They lie as words do, so dwords get every other one.
     Uv,
     /// An immediate of eight signed nibbles, read as `w`.
     V,

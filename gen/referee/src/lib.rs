@@ -2,6 +2,8 @@
 
 pub mod gen4disasm;
 pub mod iga;
+pub mod intel_kernel;
+pub mod intel_launch;
 
 use std::process::Command;
 

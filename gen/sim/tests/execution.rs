@@ -176,6 +176,8 @@ fn floats_follow_the_modes() {
 fn regions_and_addresses_pick_their_elements() {
     let gathered = |source: Operand| run(&GEN9, &[op(Mov, r(3, Ud), &[source])], COUNTING, COUNTING.map(|n| n + 8));
     assert_eq!(gathered(r(1, Ud).at(1).with_region(4, 2, 0)), [1, 1, 5, 5, 9, 9, 13, 13]);
+    let nibbles = Instruction::new(Mov, 4, r(3, Ud), &[Operand::immediate(0x7654_3210, Uv)]);
+    assert_eq!(run(&GEN9, &[nibbles], COUNTING, COUNTING), [0, 2, 4, 6, 0, 0, 0, 0]);
     let shuffle = [
         op(Mov, Operand::arf(Arf::Address, Uw), &[r(2, Uw).strided(2)]),
         op(
@@ -209,6 +211,14 @@ fn channels_part_and_meet_again() {
     for chip in Chip::ALL {
         assert_eq!(run(chip, &body, COUNTING, [0; 8]), [1000, 1001, 1101, 1104, 1108, 1113, 1113, 1113]);
     }
+
+    let leaving = [
+        compare(Condition::Less, r(1, D), Operand::d(3)),
+        jump(Goto, 3, 3).predicated(Flag(0), false),
+        op(Mov, r(3, D), &[Operand::d(1)]),
+        jump(Join, 4, 0),
+    ];
+    assert_eq!(run(&GEN9, &leaving, COUNTING, [0; 8]), [1, 1, 1, 0, 0, 0, 0, 0]);
 
     let any = Some(Predicate { combine: Combine::Any(8), inverted: false });
     let skipping = [

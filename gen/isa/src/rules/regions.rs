@@ -42,10 +42,8 @@ pub fn check(chip: &Chip, it: &Instruction) -> Result {
     require!(!per_row(&it.source[1]), "only the first source may have an address for each row");
     if let Some(vector) = it.sources().iter().find(|source| source.ty.is_packed()) {
         let step = usize::from(horizontal) * destination.ty.size();
-        require!(
-            destination.offset() % 16 == 0 && step == vector.ty.size(),
-            "a vector immediate fills aligned words, or dwords for vf"
-        );
+        let fits = step == vector.ty.size() || vector.ty.size() == 2 && step == 4 && channels <= 4;
+        require!(destination.offset() % 16 == 0 && fits, "a vector immediate fills aligned words, or dwords for vf");
     }
     if it.math.is_some() {
         let in_step = |source: &Operand| match source.region.stride(channels) {
@@ -203,7 +201,10 @@ fn destination_stride(chip: &Chip, it: &Instruction) -> Result {
             "packed hf from f is eight channels, from a multiple of 16 bytes"
         );
     } else if execution > size {
-        require!(step == execution, "a narrower destination's elements lie as far apart as the sources' type is wide");
+        require!(
+            step == execution || step > execution && source.is_immediate(),
+            "a narrower destination's elements lie as far apart as the sources' type is wide"
+        );
         require!(
             offset % execution <= usize::from(size == 1),
             "a narrower destination is aligned to the sources' type"

@@ -57,7 +57,8 @@ fn routine_for<D: Domain>(channels: u8) -> Routine {
     if channels == 1 { routine::<D, 1>() } else { routine::<D, 16>() }
 }
 
-/// A move or a selection that changes no bit is one of integers, which flushes no denormal.
+/// A move or a selection that changes no bit is one of integers, which flushes no denormal. A vector
+/// immediate keeps the nibbles that its channels read.
 fn normalised(mut it: Instruction) -> Instruction {
     match it.opcode {
         Opcode::F32to16 => it.destination.ty = Type::Hf,
@@ -71,6 +72,13 @@ fn normalised(mut it: Instruction) -> Instruction {
             }
         }
         _ => {}
+    }
+    if usize::from(it.destination.region.horizontal) * it.destination.ty.size() == 4 {
+        for source in it.source.iter_mut().filter(|source| matches!(source.ty, Type::V | Type::Uv)) {
+            if let Place::Immediate(nibbles) = &mut source.place {
+                *nibbles = (0..4).map(|lane| (*nibbles >> (8 * lane) & 15) << (4 * lane)).sum();
+            }
+        }
     }
     it
 }

@@ -130,8 +130,9 @@ impl<'a> DataPort<'a> {
                 _ => base += u64::from(header[2]) * scale,
             }
         }
+        let used = used_bits(space);
         let address = |lane: usize| {
-            if space == Space::Flat { qword(addresses, lane) } else { base + u64::from(addresses[lane]) * scale }
+            if space == Space::Flat { qword(addresses, lane) } else { base + u64::from(addresses[lane] & used) * scale }
         };
         let window = self.window(space)?;
         let mut transfer = Transfer { window, memory, mask, data, response };
@@ -172,7 +173,10 @@ impl<'a> DataPort<'a> {
         let (header, data) = payload.split_at(DWORDS);
         let offset = match space {
             Space::Flat => qword(header, 0),
-            _ => stateless_base(space, header) + u64::from(header[2]) * if aligned { 16 } else { 1 },
+            _ => {
+                stateless_base(space, header)
+                    + ((u64::from(header[2]) * if aligned { 16 } else { 1 }) & u64::from(used_bits(space)))
+            }
         };
         let (memory, size) = (self.dispatch.memory, u64::from(size));
         let window = self.window(space)?;
@@ -221,6 +225,11 @@ impl<'a> DataPort<'a> {
         }
         Ok(())
     }
+}
+
+/// Hardware ignores a local address's high bits, and Intel's compiler keeps a tag in the top four.
+fn used_bits(space: Space) -> u32 {
+    if space == Space::LOCAL { u32::MAX >> 4 } else { u32::MAX }
 }
 
 /// Where a header says that the thread's own part of the general state starts.

@@ -117,7 +117,7 @@ impl Flow {
                 }
                 return Ok(());
             }
-            Opcode::If => self.leave(others, rest),
+            Opcode::If | Opcode::Goto => self.leave(others, rest),
             Opcode::Endif | Opcode::Join => {}
             _ => self.leave(taking, rest),
         }
