@@ -4,9 +4,17 @@
 //! [`crate::program::ProgramInfo::printf_formats`], then a word for each scalar or vector element, in order.
 //! An integer is extended, and the driver narrows it to the conversion's [`Length`]. A floating value is the
 //! bits of an `f64`, `%s` an index into [`crate::program::ProgramInfo::printf_strings`], and `%p` the address.
+//!
+//! A string that is no literal is sent ahead in pieces, and its word is then a key with [`SENT_STRING`] set.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+
+/// In place of a format's index. A key and the string's next eight bytes follow; a NUL ends them early.
+pub const STRING_PIECE: u64 = u64::MAX;
+pub const SENT_STRING: u64 = 1 << 62;
+/// The word of a null string.
+pub const NO_STRING: u64 = u64::MAX;
 
 /// The largest width or precision, which bounds the text of one call.
 pub const MAX_FIELD: u32 = 1 << 16;

@@ -2,7 +2,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each is a call with live handles, and pointers from slices")]
 
 use cruller_tests::cl::*;
-use cruller_tests::{Device, Local, create, extension, succeed};
+use cruller_tests::{Device, Local, create, extension, query, succeed};
 use std::ptr::{null, null_mut};
 
 fn text(device: &Device, name: cl_device_info) -> String {
@@ -77,5 +77,12 @@ fn a_sub_device_runs_one_group_at_a_time_for_each_compute_unit() {
     let count = device.buffer(&[0]);
     device.run(&device.build(source, "").kernel("k"), &[&count], &[256], Some(&[1]));
     assert_eq!(device.read(&count), [25_600_000]);
+    let both = create(|status| unsafe { clCreateContext(null(), 2, [id, root.id].as_ptr(), None, null_mut(), status) });
+    let text = c"kernel void k(void) {}".as_ptr();
+    let program =
+        create(|status| unsafe { clCreateProgramWithSource(both.unwrap(), 1, &text, null(), status) }).unwrap();
+    succeed(unsafe { clBuildProgram(program, 1, &root.id, null(), None, null_mut()) });
+    let status = |n, to, size| unsafe { clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_STATUS, n, to, size) };
+    assert_eq!(query::<cl_int>(status), [CL_BUILD_SUCCESS]);
     assert_eq!([(); 2].map(|()| unsafe { clReleaseDevice(id) }), [CL_SUCCESS, CL_INVALID_DEVICE]);
 }

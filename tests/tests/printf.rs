@@ -57,6 +57,24 @@ fn formats_and_strings_come_through_functions_and_tables() {
 }
 
 #[test]
+fn strings_may_be_made_at_run_time() {
+    let source = r#"kernel void k(void) {
+        int id = get_global_id(0);
+        char own[24];
+        for (int i = 0; i < 24; i++) own[i] = i < id ? 'a' + i : 0;
+        printf("%02d %s|%.3s|%s\n", id, own, own, id ? &"0123456789"[id % 11] : (constant char *)0);
+    }"#;
+    printed(source, 20, |text, _| {
+        let mut lines: Vec<_> = text.lines().collect();
+        lines.sort_unstable();
+        let (letters, digits) =
+            ("abcdefghijklmnopqrstuvwxyz", |id| if id > 0 { &"0123456789"[id % 11..] } else { "(null)" });
+        let expected = (0..20).map(|id| format!("{id:02} {0}|{0:.3}|{1}", &letters[..id], digits(id)));
+        assert_eq!(lines, expected.collect::<Vec<_>>());
+    });
+}
+
+#[test]
 fn a_mismatch_is_a_warning_and_prints_nothing() {
     let source = r#"
         int show(constant char *format) { return printf(format, 1); }

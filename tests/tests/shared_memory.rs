@@ -71,6 +71,10 @@ fn unified_memory_is_described_bounded_and_freed_after_its_commands() {
         assert_eq!(fill(queue, inside, nine, 4, 400, 0, null(), null_mut()), CL_INVALID_VALUE);
         assert_eq!(copy(queue, CL_TRUE, start, inside, 44, 0, null(), null_mut()), CL_MEM_COPY_OVERLAP);
         assert_eq!(free(context, inside), CL_INVALID_VALUE);
+        assert_eq!(
+            create(|status| clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 361, inside, status)),
+            Err(CL_INVALID_BUFFER_SIZE)
+        );
         succeed(fill(queue, inside, nine, 4, 360, 1, &gate.handle, null_mut()));
         succeed(copy(queue, CL_FALSE, values.as_mut_ptr().cast(), inside, 360, 0, null(), null_mut()));
     }

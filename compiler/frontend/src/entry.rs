@@ -17,7 +17,7 @@ pub const ENTRY: &str = "cruller.entry";
 pub const DATA_PREFIX: &str = "cruller.data.";
 /// Makes an image from the address of its description and, if that is known, its format.
 pub const MAKE_IMAGE: &str = "__cruller_make_image";
-const FUNCTION_CONVENTION: u32 = 75;
+pub const FUNCTION_CONVENTION: u32 = 75;
 
 pub struct Extracted<'c> {
     pub module: Module<'c>,

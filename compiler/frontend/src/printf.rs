@@ -6,8 +6,9 @@
 use crate::call_graph::source_name;
 use crate::choices::{expand, origins, return_if};
 use crate::data::constant_bytes;
+use crate::entry::FUNCTION_CONVENTION;
 use cruller_bindings::{Builder, IntPredicate::LLVMIntEQ, Module, Opcode::*, Type, TypeKind::*, Value};
-use cruller_format::printf::{Class, Conversion, Format};
+use cruller_format::printf::{Class, Conversion, Format, NO_STRING, SENT_STRING, STRING_PIECE};
 use cruller_format::program::ProgramInfo;
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -52,6 +53,12 @@ impl Strings {
             found = strings().filter(|string| found.contains(string) || string.users().iter().any(keeps)).collect();
         }
         (found, others.iter().any(|other| !other.is_zero()))
+    }
+
+    /// The strings that the argument of a `%s` may be, unless it may be something else, other than null.
+    fn literals(&self, pointer: Value) -> Option<Vec<Value>> {
+        let found: Vec<_> = origins(pointer).values.into_iter().filter(|it| !it.is_zero()).collect();
+        found.iter().all(|it| it.is_constant() && self.0.contains_key(&it.name())).then_some(found)
     }
 
     fn cases(&self, module: &Module, call: Value) -> Vec<Case> {
@@ -127,11 +134,9 @@ pub fn describe(module: &Module, info: &mut ProgramInfo, log: &mut String) {
             };
             let pairs = format.conversions().zip(call.arguments().skip(1));
             for (_, arg) in pairs.filter(|(conversion, _)| conversion.class() == Class::String) {
-                let (found, has_others) = strings.candidates(module, arg);
-                if has_others {
-                    warn(format!("in the format {quoted}, an argument that is not a string literal prints as (null)"));
+                for literal in strings.literals(arg).unwrap_or_default() {
+                    info.printf_strings[strings.number(literal)] = text(module, literal).into();
                 }
-                found.into_iter().for_each(|it| info.printf_strings[strings.number(it)] = text(module, it).into());
             }
             info.printf_formats[strings.number(string)] = format;
         }
@@ -151,14 +156,17 @@ pub fn lower(module: &Module, strings: &Strings) {
     for call in calls {
         let cases = strings.cases(module, call);
         let is_pointer = |arg: &Value| arg.ty().kind() == LLVMPointerTypeKind;
-        let found = |arg: Value| if is_pointer(&arg) { strings.candidates(module, arg).0 } else { Vec::new() };
+        let found = |arg: Value| is_pointer(&arg).then(|| strings.literals(arg)).flatten();
         let candidates: Vec<_> = call.arguments().map(found).collect();
         expand(module, call, |builder, args| {
             let word = |number: usize| context.int(64).constant(number as u64);
             let number_of = |arg: Value, candidates: &[Value]| {
-                candidates.iter().filter(|string| string.ty() == arg.ty()).fold(word(usize::MAX), |others, &string| {
-                    builder.select(builder.compare(LLVMIntEQ, arg, string), word(strings.number(string)), others)
-                })
+                candidates.iter().filter(|string| string.ty() == arg.ty()).fold(
+                    word(NO_STRING as usize),
+                    |others, &string| {
+                        builder.select(builder.compare(LLVMIntEQ, arg, string), word(strings.number(string)), others)
+                    },
+                )
             };
             for Case { string, format } in cases.into_iter().filter(|case| case.string.ty() == args[0].ty()) {
                 let Ok(format) = format else { continue };
@@ -167,8 +175,11 @@ pub fn lower(module: &Module, strings: &Strings) {
                     for (conversion, (&arg, candidates)) in
                         format.conversions().zip(args.iter().zip(&candidates).skip(1))
                     {
-                        match conversion.class() {
-                            Class::String => words.push(number_of(arg, candidates)),
+                        match (conversion.class(), candidates) {
+                            (Class::String, Some(literals)) => words.push(number_of(arg, literals)),
+                            (Class::String, None) => {
+                                words.push(send_string(builder, record, arg, conversion, words.len()))
+                            }
                             _ => words.extend(number_words(builder, conversion, arg)),
                         }
                     }
@@ -178,6 +189,48 @@ pub fn lower(module: &Module, strings: &Strings) {
             builder.give(context.int(32).constant(u32::MAX.into()));
         });
     }
+}
+
+/// Sends a string in pieces, and returns its word. `position` tells it from the call's other strings.
+fn send_string(builder: &Builder, record: Value, string: Value, conversion: &Conversion, position: usize) -> Value {
+    let (module, context) = (builder.module, builder.module.context);
+    let (long, byte) = (context.int(64), context.int(8));
+    let with = |op, value, number| builder.binary(op, value, long.constant(number));
+    let is = |value: Value, other| builder.compare(LLVMIntEQ, value, other);
+    let size = context.int(8 * module.size_of(context.pointer(0)) as u32);
+    let id = builder.call_named("_Z20get_global_linear_idv", size, &[]);
+    id.called().set_convention(FUNCTION_CONVENTION);
+    id.set_call_convention(FUNCTION_CONVENTION);
+    let key = with(LLVMOr, with(LLVMShl, builder.cast(LLVMZExt, id, long), 12), SENT_STRING | position as u64 & 0xfff);
+
+    let start = builder.block();
+    let [head, read, add, send, done] = [(); 5].map(|()| context.add_block(start.function()));
+    let is_null = is(string, string.ty().zero());
+    builder.branch(is_null, done, head);
+    builder.at_end(head);
+    let (at, bytes) = (builder.phi(long), builder.phi(long));
+    builder.branch(is(at, long.constant(conversion.precision.map_or(u64::MAX, u64::from))), add, read);
+    builder.at_end(read);
+    let loaded = builder.cast(LLVMZExt, builder.load(byte, builder.offset(byte, string, at)), long);
+    builder.jump(add);
+    builder.at_end(add);
+    let (letter, last_in_piece) = (builder.phi(long), long.constant(7));
+    let (place, is_end) = (with(LLVMAnd, at, 7), is(letter, long.zero()));
+    let piece = builder.binary(LLVMOr, bytes, builder.binary(LLVMShl, letter, with(LLVMShl, place, 3)));
+    let after = with(LLVMAdd, at, 1);
+    builder.branch(builder.binary(LLVMOr, is_end, is(place, last_in_piece)), send, head);
+    builder.at_end(send);
+    builder.call(record, &[long.constant(STRING_PIECE), key, piece]);
+    builder.branch(is_end, done, head);
+    for (from, index, gathered) in [(start, long.zero(), long.zero()), (add, after, piece), (send, after, long.zero())]
+    {
+        at.add_incoming(index, from);
+        bytes.add_incoming(gathered, from);
+    }
+    letter.add_incoming(long.zero(), head);
+    letter.add_incoming(loaded, read);
+    builder.at_end(done);
+    builder.select(is_null, long.constant(NO_STRING), key)
 }
 
 fn number_words(builder: &Builder, conversion: &Conversion, arg: Value) -> Vec<Value> {

@@ -3,7 +3,6 @@
 /// For a device with 64-bit addresses.
 pub const SPIRV: &[&str] = &[
     "cl_khr_il_program",
-    "cl_khr_spirv_extended_debug_info",
     "cl_khr_spirv_linkonce_odr",
     "cl_khr_spirv_no_integer_wrap_decoration",
     "cl_khr_spirv_queries",

@@ -60,11 +60,8 @@ impl RootDevice {
         ensure!(total > 0, CL_INVALID_VALUE, "the device cannot be partitioned");
         let counts = match property_list {
             &[CL_DEVICE_PARTITION_EQUALLY, units, 0] if units > 0 => {
-                ensure!(
-                    units <= total,
-                    CL_DEVICE_PARTITION_FAILED,
-                    "the device has {total} compute units, not {units}"
-                );
+                ensure!(units <= total, CL_INVALID_DEVICE_PARTITION_COUNT, "the device has only {total} compute units");
+                ensure!(units < total, CL_DEVICE_PARTITION_FAILED, "{units} compute units are the whole device");
                 vec![units; (total / units) as usize]
             }
             [CL_DEVICE_PARTITION_BY_COUNTS, counts @ .., 0, 0] => {

@@ -301,7 +301,12 @@ impl Program {
         codes: &Codes,
         produce: impl Fn(&mut Step) -> Result<Arc<Product>>,
     ) -> Result<()> {
-        let indices = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        let named = devices.iter().map(|device| self.index_of(device)).collect::<Result<Vec<_>>>()?;
+        // A build for a device is one for its sub-devices too.
+        let is_built = |index: &usize| {
+            self.devices[*index].lineage().any(|device| named.iter().any(|&named| self.devices[named] == device))
+        };
+        let indices: Vec<_> = (0..self.devices.len()).filter(is_built).collect();
         let mut state = self.state.lock();
         ensure!(state.kernels == 0, CL_INVALID_OPERATION, "the program still has {} kernels", state.kernels);
         let is_idle = indices.iter().all(|&index| state.builds[index].status != CL_BUILD_IN_PROGRESS);

@@ -177,6 +177,10 @@ impl Memory {
         creation.check()?;
         let max = creation.max_size();
         ensure!((1..=max).contains(&size), CL_INVALID_BUFFER_SIZE, "the size {size} is not between 1 and {max}");
+        if let Some(region) = creation.context.regions.find(creation.host.0) {
+            let room = region.bytes.end - creation.host.0;
+            ensure!(size <= room, CL_INVALID_BUFFER_SIZE, "the shared allocation has {room} more bytes, not {size}");
+        }
         let (host, storage) = (creation.host, creation.storage(size)?);
         let buffer = creation.finish(storage, size, None);
         if buffer.flags & CL_MEM_COPY_HOST_PTR != 0 {

@@ -2,9 +2,9 @@
 
 use super::float;
 use cruller_format::printf::{Class, Conversion};
-use serde_bytes::ByteBuf;
 
-pub fn write(conversion: &Conversion, word: u64, strings: &[ByteBuf], text: &mut Vec<u8>) {
+/// `string` is what the word stands for, if the conversion is `%s`.
+pub fn write(conversion: &Conversion, word: u64, string: &[u8], text: &mut Vec<u8>) {
     let start = text.len();
     // Where zeros may pad the field, if anywhere.
     let zeros_at = match conversion.class() {
@@ -20,7 +20,6 @@ pub fn write(conversion: &Conversion, word: u64, strings: &[ByteBuf], text: &mut
             None
         }
         Class::String => {
-            let string = strings.get(word as usize).map_or(&b"(null)"[..], |string| string);
             text.extend(string.iter().take(conversion.precision.map_or(usize::MAX, |most| most as usize)));
             None
         }

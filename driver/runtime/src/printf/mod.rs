@@ -7,11 +7,18 @@ mod field;
 mod float;
 
 use crate::os::FloatMode;
-use cruller_format::printf::Piece;
+use cruller_format::printf::{Class, Piece, SENT_STRING, STRING_PIECE};
 use cruller_format::program::ProgramInfo;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 /// The text that is gathered before it is written.
 const BATCH: usize = 64 << 10;
+
+thread_local! {
+    /// The strings whose calls are still to come, by their keys. One thread prints all of a work-item's records.
+    static SENT: RefCell<BTreeMap<u64, Vec<u8>>> = const { RefCell::new(BTreeMap::new()) };
+}
 
 unsafe extern "C" {
     static mut stdout: *mut libc::FILE;
@@ -37,10 +44,20 @@ pub fn print(program: &ProgramInfo, mut records: &[u64], text: &mut Vec<u8>) {
 pub fn flush() {
     // SAFETY: the C library keeps `stdout` valid.
     unsafe { libc::fflush(stdout) };
+    // A device whose buffer was full has dropped their calls.
+    _ = SENT.try_with(RefCell::take);
 }
 
 fn format_record(program: &ProgramInfo, records: &mut &[u64], text: &mut Vec<u8>) -> Option<()> {
-    let format = program.printf_formats.get(*records.split_off_first()? as usize)?;
+    let index = *records.split_off_first()?;
+    if index == STRING_PIECE {
+        let (key, piece) = (*records.split_off_first()?, records.split_off_first()?.to_le_bytes());
+        SENT.with_borrow_mut(|sent| {
+            sent.entry(key).or_default().extend(piece.into_iter().take_while(|&byte| byte != 0))
+        });
+        return Some(());
+    }
+    let format = program.printf_formats.get(index as usize)?;
     for piece in &format.pieces {
         match piece {
             Piece::Text(literal) => text.extend_from_slice(literal),
@@ -49,7 +66,10 @@ fn format_record(program: &ProgramInfo, records: &mut &[u64], text: &mut Vec<u8>
                     if index > 0 {
                         text.push(b',');
                     }
-                    field::write(conversion, word, &program.printf_strings, text);
+                    let is_sent = conversion.class() == Class::String && word & SENT_STRING != 0;
+                    let sent = is_sent.then(|| SENT.with_borrow_mut(|sent| sent.remove(&word))).flatten();
+                    let literal = program.printf_strings.get(word as usize).map(|literal| &literal[..]);
+                    field::write(conversion, word, sent.as_deref().or(literal).unwrap_or(b"(null)"), text);
                 }
             }
         }
