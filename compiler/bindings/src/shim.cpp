@@ -126,6 +126,18 @@ struct EmitModule : clang::EmitLLVMOnlyAction {
     }
 };
 
+// Instruction selection and register allocation take time by the square of a block's length.
+struct CutLongBlocks : PassInfoMixin<CutLongBlocks> {
+    static constexpr size_t piece = 400;
+    PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
+        for (BasicBlock &block : make_early_inc_range(function))
+            for (size_t left = std::distance(block.getFirstNonPHIOrDbgOrAlloca(), block.end()); left > 2 * piece; left -= piece)
+                // The code generator would join the pieces again, unless their addresses are taken.
+                BlockAddress::get(block.splitBasicBlock(std::prev(block.end(), piece + 1)));
+        return PreservedAnalyses::none();
+    }
+};
+
 // SPIR's named address spaces share no memory.
 struct SpaceAnalysis : AnalysisInfoMixin<SpaceAnalysis> {
     struct Result : AAResultBase {
@@ -174,14 +186,18 @@ extern "C" LLVMModuleRef cruller_clang(LLVMContextRef context, const char *const
     return wrap(module.release());
 }
 
-// Like LLVMRunPasses, with `infer-spaces`: LLVM's own name for the pass cannot say which space is the generic one.
+// Like LLVMRunPasses, with `cut-long-blocks` and `infer-spaces`: LLVM's own name for the second cannot say which space is the generic one.
 extern "C" LLVMErrorRef cruller_run_passes(LLVMModuleRef module, TargetMachine *machine, Bytes pipeline) {
     PassBuilder builder(machine);
     builder.registerPipelineParsingCallback(
         [](StringRef name, FunctionPassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
             if (name == "infer-spaces")
                 passes.addPass(InferAddressSpacesPass(generic_space));
-            return name == "infer-spaces";
+            else if (name == "cut-long-blocks")
+                passes.addPass(CutLongBlocks());
+            else
+                return false;
+            return true;
         });
     LoopAnalysisManager loops;
     FunctionAnalysisManager functions;

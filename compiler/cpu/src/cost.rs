@@ -157,7 +157,11 @@ impl Model<'_> {
     fn size(&self, value: Value) -> f32 {
         let Instruction { op, ty, args, .. } = &self.function[value];
         let is_short = match op {
-            Op::Load(_) => fits_a_word(*ty) && self.plan.shapes[args[0]].exact_stride().is_none(),
+            Op::Load(_) => {
+                fits_a_word(*ty)
+                    && (ty.bytes() >= 4 || self.setting.is_small())
+                    && self.plan.shapes[args[0]].exact_stride().is_none()
+            }
             Op::Store(_) => !self.function[args[1]].ty.is_vector() && self.function[args[1]].ty.bits() >= 32,
             _ => matches!(op, Op::Call(_) | Op::Binary(BinaryOp::FDiv) | Op::Unary(UnaryOp::Sqrt)),
         };
@@ -345,7 +349,7 @@ impl Model<'_> {
             Op::Binary(FDiv | SDiv | UDiv | SRem | URem) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 15.0,
             Op::Binary(Mul) | Op::Compare(_) => 3.5,
             _ if ty.is_float() => 3.5,
-            _ if is_vector => 2.0,
+            _ if is_vector || ty.is_vector() => 2.0,
             _ => 1.0,
         }
     }

@@ -54,10 +54,11 @@ impl Frame<'_> {
         }
         let estimate = |plan: &Plan| cost::of_plan(plan, self.setting, estimates);
         let [lanes, rows, _] = self.extents.map(|extent| extent.typical as f32);
-        let leftover_cost = estimate(&self.plan(&planned, single, false));
+        let plan = self.plan(&planned, single, false);
+        let (leftover_cost, tiles) = (estimate(&plan), self.tiles(&plan));
         let mut fewest_cycles = f32::INFINITY;
         let mut best = (Cost { cycles: f32::INFINITY, ..Cost::default() }, single, SecondaryMap::new());
-        for tile in self.tiles(&planned.region.function) {
+        for tile in tiles {
             planned.assumable = self.assumable(&planned, tile);
             let whole_lanes = (self.extents[0].typical / tile.lanes() * tile.lanes()) as f32;
             let whole_rows = (self.extents[1].typical / tile.rows * tile.rows) as f32;
@@ -108,14 +109,20 @@ impl Frame<'_> {
         (known.threads as f32 / tiles).max(1.0) + 0.25 * (known.threads as f32 / tiles).min(1.0)
     }
 
-    fn tiles(&self, function: &Function) -> Vec<Tile> {
-        let single = Tile::single(self.width);
+    /// General code has tiles only for loops that wait for their own arithmetic, which is sure to pay.
+    fn only_computes(&self, Plan { function, flow, shapes, .. }: &Plan) -> bool {
+        let in_loops = flow.cfg.order.iter().filter(|&&block| flow.loops.innermost(block).is_some());
+        let body: Vec<_> = in_loops.flat_map(|&block| &function[block].body).collect();
+        let computes = |&&value: &&Value| function[value].op.is_pure() || shapes[value].is_uniform();
+        !self.inputs.has_barriers && (1..=100).contains(&body.len()) && body.iter().all(computes)
+    }
+
+    /// `plan` is for a single vector.
+    fn tiles(&self, plan: &Plan) -> Vec<Tile> {
+        let (function, single) = (plan.function, plan.tile);
         // Parts make their calls in turn, and so can share the callees' private memory.
         let has_no_private = self.private.size == 0 || (function.slots.is_empty() && !self.inputs.has_barriers);
-        // General code has tiles only in place of the lanes that a kernel's own vectors fill.
-        let fills_a_vector = |value: Value| 2 * function[value].ty.bytes() >= self.setting.level().vector_bytes();
-        let is_tiled = self.setting.known.is_some() || (self.width == 1 && function.instructions().any(fills_a_vector));
-        if !is_tiled || !has_no_private || self.inputs.has_sub_groups || may_spin(function) {
+        if !has_no_private || self.inputs.has_sub_groups || may_spin(function) {
             return vec![single];
         }
         let forced = self.setting.target.debug_value("parts").and_then(|text| text.split_once('x'));
@@ -124,12 +131,14 @@ impl Frame<'_> {
         {
             return vec![Tile { parts: parts.next_power_of_two(), rows: rows.next_power_of_two(), ..single }];
         }
-        let size = function.instructions().count();
+        let (size, only_computes) = (function.instructions().count(), self.only_computes(plan));
+
         let all =
             [1, 2, 4, 8, 16].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
         let fits = |tile: &Tile| {
             tile.lanes() <= self.extents[0].typical.min(MAX_LANES)
-                && tile.rows <= if self.setting.known.is_some() { self.extents[1].typical } else { 1 }
+                && tile.rows <= self.extents[1].typical
+&& (self.setting.known.is_some() || (tile.rows == 1 && only_computes))
                 && tile.vectors() <= 16
  // Sixteen rows overflow a cache set, and pay only if they save writing half lines.
  && (tile.rows <= 8 || !self.inputs.has_barriers)

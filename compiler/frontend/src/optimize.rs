@@ -29,6 +29,10 @@ const ARRAY_UNROLLING: u32 = 4000;
 /// Hurried code frees arrays only if they have no more bytes than this, and so may fit in registers.
 const HURRIED_ARRAYS: u64 = 320;
 
+/// LLVM walks the whole function for each loop that it rotates, so with more loops than these they are left alone.
+const MOST_HURRIED_LOOPS: usize = 150;
+const MOST_LOOPS: usize = 600;
+
 pub fn optimize(
     module: &Module,
     target: &Target,
@@ -62,6 +66,21 @@ pub fn optimize(
     if let Some(barrier) = module.function(BARRIER) {
         barrier.add_attribute(Place::Function, module.context.attribute("noduplicate", 0));
     }
+    let loops = module.functions().map(count_loops).max().unwrap_or(0);
+    if loops <= if known.is_some_and(|known| !known.hurried) { MOST_LOOPS } else { MOST_HURRIED_LOOPS } {
+        unroll(module, known);
+    }
+    module.run_passes(&format!("function(gvn<no-pre;no-load-pre>,dse,loop-mssa(licm),adce,infer-spaces,{TIDY})"), None);
+    Ok(())
+}
+
+/// By the branches that go back in the function's text.
+fn count_loops(function: Value) -> usize {
+    let mut seen = HashSet::new();
+    function.blocks().filter(|&block| seen.insert(block) && block.successors().any(|to| seen.contains(&to))).count()
+}
+
+fn unroll(module: &Module, known: Option<&Specialization>) {
     let is_hurried = known.is_some_and(|known| known.hurried);
     let unrolling = if is_hurried {
         (SPECIALIZED_UNROLLING / mean_lanes(module)).max(GENERAL_UNROLLING)
@@ -76,8 +95,6 @@ pub fn optimize(
         }
         optimize_loops(module, if is_hurried { HURRIED_ARRAY_UNROLLING } else { ARRAY_UNROLLING });
     }
-    module.run_passes(&format!("function(gvn<no-pre;no-load-pre>,dse,loop-mssa(licm),adce,infer-spaces,{TIDY})"), None);
-    Ok(())
 }
 
 /// LLVM counts an operation on a vector as one, but it may become one for each element.

@@ -14,6 +14,10 @@ const VECTOR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instsimpli
 /// General code is built in haste.
 const HASTY_PIPELINE: &str = "function(simplifycfg,early-cse,loop-mssa(licm))";
 
+/// Loop passes take time by the square of a function's loops, and what they hoist stays alive throughout it.
+const LINEAR_PIPELINE: &str = "function(simplifycfg,instsimplify)";
+const MANY_BLOCKS: usize = 1_200;
+
 /// Where work-items share no vectors, LLVM may still find some in their loops.
 const SCALAR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),\
     loop(indvars,loop-deletion),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,loop-mssa(licm))";
@@ -92,7 +96,10 @@ impl X86 {
             Effort::Vectors => VECTOR_PIPELINE,
             Effort::Scalars => SCALAR_PIPELINE,
         };
-        module.run_passes(pipeline, Some(&machine));
+        let has_many_blocks =
+            ir.functions.values().any(|function| cruller_ir::cfg::reverse_postorder(function).len() > MANY_BLOCKS);
+        let pipeline = if has_many_blocks { LINEAR_PIPELINE } else { pipeline };
+        module.run_passes(&format!("{pipeline},function(cut-long-blocks)"), Some(&machine));
         if self.level == X86Level::Avx512 {
             ternary_logic::keep_masks_apart(&module);
         }

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 mod close_loops;
+mod excerpt;
 mod lower_printf;
 mod lower_private;
 mod make_reducible;

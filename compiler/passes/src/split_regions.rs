@@ -6,6 +6,7 @@
 
 use crate::analysis::liveness::live_in;
 use crate::analysis::{Flow, Shapes};
+use crate::excerpt::Excerpt;
 use crate::promote_variables::demote_uses;
 use cranelift_entity::SecondaryMap;
 use cruller_ir::cfg::Cfg;
@@ -56,6 +57,7 @@ struct Splitter<'a> {
     shapes: &'a Shapes,
     /// The block at which each region starts.
     starts: Vec<Block>,
+    region_at: SecondaryMap<Block, Option<usize>>,
     /// What each region needs from before it, in an order in which it can be computed.
     needs: Vec<Vec<Value>>,
     keeping: BTreeMap<Value, Keeping>,
@@ -74,6 +76,7 @@ pub fn split_regions(kernel: &Function, flow: &Flow, shapes: &Shapes, state: Ite
         state,
         shapes,
         starts: vec![Function::ENTRY],
+        region_at: SecondaryMap::new(),
         needs: Vec::new(),
         keeping: BTreeMap::new(),
         shared: vec![Type::I32],
@@ -143,6 +146,7 @@ impl Splitter<'_> {
             kernel[start].body = kernel[block].body.split_off(at + 1);
             kernel[block].body.pop();
             kernel[start].exit = std::mem::replace(&mut kernel[block].exit, Exit::Jump(start.into()));
+            self.region_at[start] = Some(self.starts.len());
             self.starts.push(start);
             block = start;
         }
@@ -173,9 +177,13 @@ impl Splitter<'_> {
         }
         // For each family, its arrays and the regions at whose start each is in use.
         let mut used = HashMap::<u32, Vec<(u64, BTreeSet<usize>)>>::new();
-        for (value, _) in self.keeping.clone().into_iter().filter(|(_, keeping)| matches!(keeping, Keeping::PerItem)) {
-            let regions: BTreeSet<_> =
-                (0..self.needs.len()).filter(|&region| self.needs[region].contains(&value)).collect();
+        let mut needed_by = BTreeMap::<Value, BTreeSet<usize>>::new();
+        for (region, needs) in self.needs.iter().enumerate() {
+            for value in needs.iter().filter(|value| matches!(self.keeping[value], Keeping::PerItem)) {
+                needed_by.entry(*value).or_default().insert(region);
+            }
+        }
+        for (value, regions) in needed_by {
             let arrays = used.entry(families.find_mut(value.as_u32())).or_default();
             let free = arrays.iter().position(|(_, taken)| taken.is_disjoint(&regions)).unwrap_or_else(|| {
                 arrays.push((self.new_array(self.kernel[value].ty), BTreeSet::new()));
@@ -223,10 +231,13 @@ impl Splitter<'_> {
     }
 
     fn item_address(&self, build: &mut Builder, array: u64, ty: Type) -> Value {
-        let start = build.binary_with(BinaryOp::Mul, self.state.count, array);
+        let in_region = |param| {
+            build.function.params()[self.kernel.params().iter().position(|&it| it == param).expect("it is a parameter")]
+        };
+        let [base, count, index] = [self.state.base, self.state.count, self.state.index].map(in_region);
+        let start = build.binary_with(BinaryOp::Mul, count, array);
         let size = build.i64(ty.bytes().into());
-        let (start, within) =
-            (build.offset(self.state.base, start), build.exact(BinaryOp::Mul, self.state.index, size));
+        let (start, within) = (build.offset(base, start), build.exact(BinaryOp::Mul, index, size));
         build.offset(start, within)
     }
 
@@ -243,28 +254,27 @@ impl Splitter<'_> {
     }
 
     fn region(&self, index: usize, depth: u32) -> Region {
-        let mut function = self.kernel.clone();
+        let blocks = self.blocks_of(index);
+        let (mut function, excerpt) = Excerpt::new(&self.kernel, &blocks, &self.needs[index]);
         function.variables = self.shared.iter().copied().collect();
         let first_own = function.variables.next_key();
         let shared: Vec<_> = self.shared.iter().map(|&ty| function.add_param(Function::ENTRY, ty)).collect();
 
-        let blocks = self.blocks_of(index);
-        let homes = self.kernel.homes();
-        let is_made_here = |value: Value| homes[value].is_some_and(|home| blocks.contains(&home));
         let (mut successors, mut stores) = (BTreeSet::new(), HashMap::new());
         for &block in &blocks {
-            let mut build = Builder::new(&mut function, block);
+            let mut build = Builder::new(&mut function, excerpt.block(block));
             let next = self.region_after(block);
             if let Some(next) = next {
                 let number = build.i32(next as u32);
                 build.set(Variable::from_u32(0), number);
-                for &value in self.needs[next].iter().filter(|&&value| is_made_here(value)) {
-                    match self.keeping[&value] {
+                for (value, copy) in
+                    self.needs[next].iter().filter_map(|value| Some((value, excerpt.made_here(*value)?)))
+                {
+                    match self.keeping[value] {
                         Keeping::Recomputed => {}
-                        Keeping::Shared(variable) => build.set(Variable::from_u32(variable as u32), value),
+                        Keeping::Shared(variable) => build.set(Variable::from_u32(variable as u32), copy),
                         Keeping::PerItem => {
-                            _ = stores
-                                .insert(self.store_item(&mut build, self.arrays[&value], value), self.arrays[&value])
+                            _ = stores.insert(self.store_item(&mut build, self.arrays[value], copy), self.arrays[value])
                         }
                     }
                 }
@@ -278,7 +288,7 @@ impl Splitter<'_> {
                 build.end(Exit::Return(None));
             }
         }
-        let loads = if index > 0 { self.resume(&mut function, index, &shared) } else { HashMap::new() };
+        let loads = if index > 0 { self.resume(&mut function, &excerpt, index, &shared) } else { HashMap::new() };
         crate::promote_variables(&mut function, first_own);
         // What only passes through the region is in its array already.
         let values = &function.values;
@@ -291,7 +301,7 @@ impl Splitter<'_> {
     }
 
     fn region_after(&self, block: Block) -> Option<usize> {
-        self.kernel[block].exit.edges().first().and_then(|edge| self.starts.iter().position(|&start| start == edge.to))
+        self.kernel[block].exit.edges().first().and_then(|edge| self.region_at[edge.to])
     }
 
     fn blocks_of(&self, index: usize) -> BTreeSet<Block> {
@@ -305,11 +315,16 @@ impl Splitter<'_> {
     }
 
     /// Makes the entry block restore what the region needs, and jump to its start. Returns what each array gave.
-    fn resume(&self, function: &mut Function, index: usize, shared: &[Value]) -> HashMap<u64, Value> {
+    fn resume(
+        &self,
+        function: &mut Function,
+        excerpt: &Excerpt,
+        index: usize,
+        shared: &[Value],
+    ) -> HashMap<u64, Value> {
         // A value may come from before the barrier on one path, and be made anew on another.
-        let old_entry = function.add_block();
-        function[old_entry].body = std::mem::take(&mut function[Function::ENTRY].body);
-        function[Function::ENTRY].exit = Exit::Jump(self.starts[index].into());
+        let start = excerpt.block(self.starts[index]);
+        function[Function::ENTRY].exit = Exit::Jump(start.into());
         let demoted = demote_uses(function, &Cfg::new(function), |home, _| home != Function::ENTRY);
         let variables: HashMap<_, _> = demoted.iter().map(|(&variable, &(value, _))| (value, variable)).collect();
 
@@ -319,23 +334,24 @@ impl Splitter<'_> {
             build.function[returned].exit = Exit::Return(None);
             build.continue_if(is_running, returned, None);
         }
-        let mut restored = SecondaryMap::<Value, Option<Value>>::new();
+        let mut restored = HashMap::new();
         for &value in &self.needs[index] {
             let instruction = &self.kernel[value];
             let copy = match self.keeping[&value] {
                 Keeping::Recomputed => {
-                    let args: Args = instruction.args.iter().map(|&arg| restored[arg].unwrap_or(arg)).collect();
+                    let at_hand = |arg: &Value| restored.get(arg).copied().unwrap_or_else(|| excerpt.value(*arg));
+                    let args: Args = instruction.args.iter().map(at_hand).collect();
                     build.push_like(instruction, instruction.ty, &args)
                 }
                 Keeping::Shared(variable) => shared[variable],
                 Keeping::PerItem => self.load_item(&mut build, self.arrays[&value], instruction.ty),
             };
-            restored[value] = Some(copy);
-            if let Some(&variable) = variables.get(&value) {
+            restored.insert(value, copy);
+            if let Some(&variable) = variables.get(&excerpt.value(value)) {
                 build.set(variable, copy);
             }
         }
-        build.jump(self.starts[index], &[]);
-        self.needs[index].iter().filter_map(|value| Some((*self.arrays.get(value)?, restored[*value]?))).collect()
+        build.jump(start, &[]);
+        self.needs[index].iter().filter_map(|value| Some((*self.arrays.get(value)?, restored[value]))).collect()
     }
 }

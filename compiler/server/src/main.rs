@@ -24,5 +24,16 @@ fn main() -> std::io::Result<()> {
         }
         Ok(())
     };
+    std::thread::spawn(end_with_host);
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?.join().unwrap_or_else(|_| std::process::exit(101))
+}
+
+/// A long compilation would not notice that nobody is left to read its answer.
+fn end_with_host() {
+    let mut input = libc::pollfd { fd: libc::STDIN_FILENO, events: libc::POLLRDHUP, revents: 0 };
+    // SAFETY: the pointer comes from a reference. `exit` would run LLVM's destructors under the thread that uses it.
+    unsafe {
+        while libc::poll(&mut input, 1, -1) < 1 {}
+        libc::_exit(0)
+    }
 }
