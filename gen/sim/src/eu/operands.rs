@@ -14,8 +14,13 @@ enum Layout {
     Constant,
     ScalarDword,
     PackedDwords,
-    PackedUnsignedWords,
+    PackedWords,
     PackedQwords,
+    /// A narrower element in each dword, or in each qword.
+    InDwords,
+    InQwords,
+    /// Of another size than a dword.
+    Scalar,
     Null,
     Region,
     Vector,
@@ -37,6 +42,9 @@ pub struct Lanes {
     horizontal: u8,
     width_log2: u8,
     channels: u8,
+    /// The bits of a qword above an element.
+    unused: u8,
+    signed: bool,
     /// An immediate, extended to 64 bits, or an indirect operand's offset.
     constant: u64,
 }
@@ -99,7 +107,10 @@ impl Lanes {
             (Some(0), 4) => Layout::ScalarDword,
             (Some(1), 4) => Layout::PackedDwords,
             (Some(1), 8) => Layout::PackedQwords,
-            (Some(1), 2) if !ty.is_signed_integer() => Layout::PackedUnsignedWords,
+            (Some(1), 2) => Layout::PackedWords,
+            (Some(4), 1) | (Some(2), 2) => Layout::InDwords,
+            (Some(4), 2) | (Some(2), 4) => Layout::InQwords,
+            (Some(0), _) => Layout::Scalar,
             _ => Layout::Region,
         };
         let (layout, start, constant) = match place {
@@ -122,6 +133,8 @@ impl Lanes {
             horizontal: region.horizontal * ty.size() as u8,
             width_log2: region.width.ilog2() as u8,
             channels,
+            unused: 64 - 8 * ty.size() as u8,
+            signed: ty.is_signed_integer(),
             constant,
         }
     }
@@ -166,10 +179,16 @@ impl Lanes {
             Layout::PackedDwords => registers.get(start),
             Layout::ScalarDword => [registers.get(start); N],
             Layout::Constant => [self.constant as u32; N],
-            Layout::PackedUnsignedWords => {
+            Layout::PackedWords => {
                 let words: [u16; N] = registers.get(start);
-                each(|lane| words[lane].into())
+                self.extend32(each(|lane| words[lane].into()))
             }
+            Layout::InDwords => self.extend32(registers.get(start)),
+            Layout::InQwords => {
+                let qwords: [u64; N] = registers.get(start);
+                self.extend32(each(|lane| qwords[lane] as u32))
+            }
+            Layout::Scalar => self.extend32([registers.get(start); N]),
             _ => {
                 let lanes: [u64; N] = self.gather(registers);
                 each(|lane| lanes[lane] as u32)
@@ -178,15 +197,26 @@ impl Lanes {
     }
 
     #[inline(always)]
+    fn extend32<const N: usize>(&self, lanes: [u32; N]) -> [u32; N] {
+        let unused = self.unused % 32;
+        if self.signed {
+            each(|lane| ((lanes[lane] << unused) as i32 >> unused) as u32)
+        } else {
+            each(|lane| lanes[lane] & u32::MAX >> unused)
+        }
+    }
+
+    #[inline(always)]
     pub fn read64<const N: usize>(&self, registers: &Registers) -> [u64; N] {
         match self.layout {
             Layout::PackedQwords => registers.get(self.start.into()),
             Layout::Constant => [self.constant; N],
-            Layout::PackedDwords | Layout::ScalarDword => {
-                let (dwords, signed) = (self.read32::<N>(registers), self.ty == Type::D);
-                each(|lane| if signed { dwords[lane] as i32 as u64 } else { dwords[lane].into() })
+            Layout::Scalar if self.unused == 0 => [registers.get(self.start.into()); N],
+            _ if self.unused == 0 => self.gather(registers),
+            _ => {
+                let dwords = self.read32::<N>(registers);
+                each(|lane| if self.signed { dwords[lane] as i32 as u64 } else { dwords[lane].into() })
             }
-            _ => self.gather(registers),
         }
     }
 
@@ -199,7 +229,7 @@ impl Lanes {
                 _ => self.constant >> (lane % 8 * 4) & 15,
             });
         }
-        let (unused, signed) = (64 - 8 * self.ty.size(), self.ty.is_signed_integer());
+        let Self { unused, signed, .. } = *self;
         let mut lanes = [0; N];
         for (lane, slot) in lanes.iter_mut().enumerate().take(self.channels.into()) {
             // A disabled lane's address may be anything.
@@ -214,7 +244,15 @@ impl Lanes {
     pub fn write32<const N: usize>(&self, registers: &mut Registers, lanes: &[u32; N], mask: u32) {
         match self.layout {
             Layout::PackedDwords | Layout::ScalarDword => self.blend(registers, lanes, mask),
-            Layout::PackedUnsignedWords => self.blend::<u16, N>(registers, &each(|lane| lanes[lane] as u16), mask),
+            Layout::PackedWords => self.blend::<u16, N>(registers, &each(|lane| lanes[lane] as u16), mask),
+            Layout::InDwords => {
+                let (old, own) = (registers.get::<[u32; N]>(self.start.into()), u32::MAX >> (self.unused % 32));
+                self.blend::<u32, N>(registers, &each(|lane| old[lane] & !own | lanes[lane] & own), mask);
+            }
+            Layout::InQwords => {
+                let (old, own) = (registers.get::<[u64; N]>(self.start.into()), u64::MAX >> self.unused);
+                self.blend::<u64, N>(registers, &each(|lane| old[lane] & !own | u64::from(lanes[lane]) & own), mask);
+            }
             Layout::Null => {}
             _ => self.scatter(registers, &each::<u64, N>(|lane| lanes[lane].into()), mask),
         }
@@ -224,11 +262,8 @@ impl Lanes {
     pub fn write64<const N: usize>(&self, registers: &mut Registers, lanes: &[u64; N], mask: u32) {
         match self.layout {
             Layout::PackedQwords => self.blend(registers, lanes, mask),
-            Layout::PackedDwords | Layout::ScalarDword => {
-                self.blend::<u32, N>(registers, &each(|lane| lanes[lane] as u32), mask)
-            }
-            Layout::Null => {}
-            _ => self.scatter(registers, lanes, mask),
+            _ if self.unused == 0 => self.scatter(registers, lanes, mask),
+            _ => self.write32::<N>(registers, &each(|lane| lanes[lane] as u32), mask),
         }
     }
 
