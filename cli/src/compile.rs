@@ -1,9 +1,12 @@
 //! `cruller compile`: builds a file as the driver would, and writes one stage's result.
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use cruller_format::code::intel::{GenCode, Generation};
 use cruller_format::protocol::{Emit, Output};
+use cruller_format::target::Machine;
 use cruller_runtime::compiler;
 use cruller_runtime::context::Context;
+use cruller_runtime::device::RootDevice;
 use cruller_runtime::executable::Executable;
 use cruller_runtime::program::{Origin, Program};
 use std::ffi::OsString;
@@ -16,7 +19,7 @@ use std::sync::Arc;
 pub struct Arguments {
     /// The OpenCL C source
     file: PathBuf,
-    /// The device, as `cruller devices` names it
+    /// The device, as `cruller devices` names it; or gen7, gen75, gen8 or gen9, which need not be there
     #[arg(long, default_value = "cpu")]
     device: String,
     #[arg(long, value_enum, default_value = "binary")]
@@ -64,16 +67,30 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             binary
         }
     };
+    if matches!(executable.target.machine, Machine::Gen(_)) && !matches!(arguments.emit, Stage::Ir) {
+        for &kernel in &kernels {
+            let (name, code) = (&all[kernel].name, executable.general(kernel)?);
+            let GenCode { registers, spills, .. } = code.intel();
+            eprintln!("{name}: SIMD{}, {registers} registers, {spills} spilled", code.lanes);
+        }
+    }
     match &arguments.output {
         Some(path) if path != "-" => fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display())),
         _ => Ok(io::stdout().write_all(&bytes)?),
     }
 }
 
-fn build(Arguments { file, device: key, options, .. }: &Arguments) -> Result<Arc<Executable>> {
+fn device(key: &str) -> Result<&'static RootDevice> {
+    if let Some(generation) = Generation::ALL.into_iter().find(|generation| generation.name() == key) {
+        return Ok(RootDevice::new(cruller_gen::simulated(generation)));
+    }
     let (_, device) =
-        crate::devices().into_iter().find(|(own, _)| own == key).context(format!("no device is called {key}"))?;
-    let device = device.map_err(|reason| anyhow!("the device {key} is missing, since {reason}"))?;
+        crate::devices().into_iter().find(|(own, _)| *own == key).context(format!("no device is called {key}"))?;
+    device.map_err(|reason| anyhow!("the device {key} is missing, since {reason}"))
+}
+
+fn build(Arguments { file, device: key, options, .. }: &Arguments) -> Result<Arc<Executable>> {
+    let device = device(key)?;
     let source = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let context = Context::new(vec![device], Vec::new(), None);
     let program = Program::new(context, vec![device], Origin::Source(source));

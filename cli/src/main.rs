@@ -63,7 +63,7 @@ fn main() -> ExitCode {
 }
 
 fn devices() -> Vec<(&'static str, Opened<&'static RootDevice>)> {
-    device::discover(&[cruller_cpu::DRIVER])
+    device::discover(&Vec::from_iter([cruller_cpu::DRIVER].into_iter().chain(cruller_gen::DRIVERS)))
 }
 
 fn list_devices() -> Result<()> {

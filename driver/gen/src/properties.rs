@@ -5,7 +5,7 @@ use crate::part::Part;
 use cruller_format::code::intel::{Generation, MAX_BUFFER_BYTES, MAX_SAMPLERS};
 use cruller_format::target::{Machine, Slots, Target};
 use cruller_runtime::device::{ImageLimits, Properties};
-use cruller_runtime::{os, settings, trace};
+use cruller_runtime::{extensions, os, settings, trace};
 use opencl_sys::*;
 
 /// 32 threads of eight lanes, which the smallest half-slice holds.
@@ -53,7 +53,12 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
 
 pub fn properties(key: &'static str, name: String, part: &Part, clock_megahertz: fn() -> u32) -> Properties {
     let is_wide = part.generation >= Generation::Gen8;
-    let extensions = EXTENSIONS.iter().chain(FROM_GEN8.iter().filter(|_| is_wide)).map(|&name| name.into()).collect();
+    let extensions = EXTENSIONS
+        .iter()
+        .chain(extensions::COMMON)
+        .chain(FROM_GEN8.iter().filter(|_| is_wide))
+        .map(|&name| name.into())
+        .collect();
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
     let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };
     let (machine, debug) = (Machine::Gen(part.generation), settings::DEBUG.clone());

@@ -134,7 +134,7 @@ pub struct RootDevice {
 }
 
 impl RootDevice {
-    pub(crate) fn new(device: Box<dyn Device>) -> &'static Self {
+    pub fn new(device: Box<dyn Device>) -> &'static Self {
         Box::leak(Box::new(Self { header: Header::default(), device }))
     }
 }

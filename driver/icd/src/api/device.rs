@@ -203,7 +203,7 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => size(1),
 
         // Memory.
-        CL_DEVICE_ADDRESS_BITS => uint(64),
+        CL_DEVICE_ADDRESS_BITS => uint(8 * about.target.machine.pointer_bytes()),
         CL_DEVICE_GLOBAL_MEM_SIZE => ulong(about.global_memory),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => ulong(about.max_allocation),
         CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => ulong(about.max_allocation.min(128 << 20)),
@@ -212,7 +212,7 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
         CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => uint(about.cache_line),
         CL_DEVICE_LOCAL_MEM_TYPE => uint(if is_cpu { CL_GLOBAL } else { CL_LOCAL }),
         CL_DEVICE_LOCAL_MEM_SIZE => ulong(about.local_memory),
-        CL_DEVICE_HOST_UNIFIED_MEMORY => Info::flag(is_cpu),
+        CL_DEVICE_HOST_UNIFIED_MEMORY => Info::flag(device.discrete().is_none()),
         CL_DEVICE_SVM_CAPABILITIES => ulong(device.shared_memory()),
         CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL..=CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL
             if about.has(usm::EXTENSION) =>
