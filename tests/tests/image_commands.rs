@@ -79,7 +79,7 @@ fn an_image_of_a_buffer_shares_its_bytes() {
     };
     assert_eq!(view(BYTES, 3), Err(CL_INVALID_IMAGE_SIZE));
     assert_eq!(view([CL_BGRA, CL_FLOAT], 1), Err(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR));
-    assert_eq!(view([CL_RGB, CL_UNORM_SHORT_565], 1), Err(CL_IMAGE_FORMAT_NOT_SUPPORTED));
+    assert_eq!(view([CL_RGBx, CL_UNORM_SHORT_565], 1), Err(CL_IMAGE_FORMAT_NOT_SUPPORTED));
     let image = Buffer::<u8> { handle: view(BYTES, 2).unwrap(), length: 4, element: PhantomData };
     drop(buffer);
     assert_eq!(device.read_image(&image, [2, 2, 1]), [1, 2, 4, 5]);

@@ -78,3 +78,24 @@ fn writes_saturate_and_stay_inside() {
     device.run(&device.build(source, "").kernel("k"), &[&image], &[64], None);
     assert_eq!(device.read_image(&image, [3, 2, 1]), [[[255, 51, 0, 0]; 3], [[7; 4]; 3]].concat());
 }
+
+#[test]
+fn packed_and_srgb_texels_are_written_and_read_back() {
+    let device = Device::open();
+    let source = "kernel void k(read_write image2d_t image, global float4 *back) {
+        write_imagef(image, (int2)0, (float4)(2, 0.5f, 0.2f, 0.2f));
+        *back = read_imagef(image, (int2)0); }";
+    let kernel = device.build(source, "-cl-std=CL3.0").kernel("k");
+    for (format, texel, alpha) in [
+        ([CL_RGB, CL_UNORM_SHORT_565], 31 << 11 | 32 << 5 | 6, 1.0),
+        ([CL_RGB, CL_UNORM_SHORT_555], 31 << 10 | 16 << 5 | 6, 1.0),
+        ([CL_RGB, CL_UNORM_INT_101010], 1023 << 20 | 512 << 10 | 205, 1.0),
+        ([CL_sBGRA, CL_UNORM_INT8], u32::from_le_bytes([124, 188, 255, 51]), 0.2),
+    ] {
+        let (image, back) = (device.image(CL_MEM_OBJECT_IMAGE2D, format, [1; 3], &[0u32]), device.buffer(&[0f32; 4]));
+        device.run(&kernel, &[&image, &back], &[1], None);
+        assert_eq!(device.read_image(&image, [1; 3]), [texel], "{format:x?}");
+        let found = device.read(&back);
+        assert!(found.iter().zip([1.0, 0.5, 0.2, alpha]).all(|(a, b)| (a - b).abs() < 0.02), "{found:?}");
+    }
+}

@@ -39,35 +39,36 @@ fn source_name(name: &str) -> String {
 }
 
 /// The Itanium ABI abbreviates a type that has occurred before. In built-in functions only a vector ever recurs,
-/// and it comes before any pointer.
-fn mangle(ty: &Ty, signed: bool, vectors: &mut Vec<String>) -> Result<String> {
+/// and only images and vectors come before it.
+fn mangle(ty: &Ty, signed: bool, seen: &mut Vec<String>) -> Result<String> {
     Ok(match &**ty {
         Type::Int(bits @ (8 | 16 | 32 | 64)) => {
             (if signed { ["c", "s", "i", "l"] } else { ["h", "t", "j", "m"] })[bits.ilog2() as usize - 3].into()
         }
         Type::Float(bits) => ["Dh", "f", "d"][bits.ilog2() as usize - 4].into(),
-        Type::Vector(element, lanes) => {
-            let name = format!("Dv{lanes}_{}", mangle(element, signed, vectors)?);
-            match vectors.iter().position(|earlier| *earlier == name) {
-                Some(0) => "S_".into(),
-                Some(index) => format!("S{}_", index - 1),
-                None => {
-                    vectors.push(name.clone());
-                    name
-                }
-            }
-        }
-        Type::Image(image) => source_name(&image.mangled_name()),
+        Type::Vector(element, lanes) => abbreviate(format!("Dv{lanes}_{}", mangle(element, signed, seen)?), seen),
+        Type::Image(image) => abbreviate(source_name(&image.mangled_name()), seen),
         Type::Sampler => source_name("ocl_sampler"),
         Type::Event => source_name("ocl_event"),
         _ => return Err(format!("an operand cannot be {ty}")),
     })
 }
 
+fn abbreviate(name: String, seen: &mut Vec<String>) -> String {
+    match seen.iter().position(|earlier| *earlier == name) {
+        Some(0) => "S_".into(),
+        Some(index) => format!("S{}_", index - 1),
+        None => {
+            seen.push(name.clone());
+            name
+        }
+    }
+}
+
 impl Translator {
     /// Calls the overload for these arguments.
     pub(crate) fn builtin(&mut self, name: &str, result: &Ty, args: &[Arg]) -> Result<Value> {
-        let (mut symbol, mut vectors) = (format!("_Z{}", source_name(name)), Vec::new());
+        let (mut symbol, mut seen) = (format!("_Z{}", source_name(name)), Vec::new());
         for Arg { value, signed, points_to_const, enumeration } in args {
             symbol += &match (enumeration, value.ty.space()) {
                 (Some(name), _) => source_name(name),
@@ -75,9 +76,9 @@ impl Translator {
                     "P{}{}{}",
                     if space == PRIVATE { String::new() } else { format!("U3AS{space}") },
                     if *points_to_const { "K" } else { "" },
-                    mangle(&self.pointee(&value.ty)?, *signed, &mut vectors)?
+                    mangle(&self.pointee(&value.ty)?, *signed, &mut seen)?
                 ),
-                _ => mangle(&value.ty, *signed, &mut vectors)?,
+                _ => mangle(&value.ty, *signed, &mut seen)?,
             };
         }
         symbol.extend(args.is_empty().then_some('v'));

@@ -35,6 +35,7 @@ const EXTENSIONS: &[&str] = &[
     "cl_khr_kernel_clock",
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
+    "cl_khr_srgb_image_writes",
     "cl_khr_subgroup_ballot",
     "cl_khr_subgroup_clustered_reduce",
     "cl_khr_subgroup_extended_types",
@@ -79,7 +80,7 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
     max_buffer_pixels: 1 << 27,
     max_args: 128,
     max_samplers: 128,
-    supports: Some(|format, writes| !(writes && format.is_srgb())),
+    supports: Some(|_, _| true),
 };
 
 pub fn properties() -> Properties {

@@ -62,6 +62,16 @@ fn clang_s_spirv_gives_the_bits_of_its_source() {
 }
 
 #[test]
+fn integer_texels_go_by_the_format() {
+    let device = Device::open();
+    let source = "kernel void k(write_only image3d_t image) { write_imageui(image, (int4)(1, 0, 1, 0), (uint4)200); }";
+    let program = build(&device, &convert("clang-22", "-target spirv64 -cl-std=CL2.0 -x cl -c -O2", source));
+    let image = device.image(CL_MEM_OBJECT_IMAGE3D, [CL_R, CL_UNSIGNED_INT8], [2, 1, 2], &[0u8; 4]);
+    device.run(&program.kernel("k"), &[&image], &[1], None);
+    assert_eq!(device.read_image(&image, [2, 1, 2]), [0, 0, 0, 200]);
+}
+
+#[test]
 fn specialisation_constants_reach_operations_and_types() {
     let device = Device::open();
     let il = assemble(

@@ -39,7 +39,11 @@ HELPER int channel_bytes(uint format) {
     return PICK(one, 1, PICK((type == CLK_FLOAT) | (type == CLK_UNSIGNED_INT32) | (type == CLK_SIGNED_INT32), 4, 2));
 }
 
-HELPER int texel_bytes(uint format) { return channel_count(format) * channel_bytes(format); }
+// CLK_RGB is the order of the packed types, and of no other.
+HELPER int texel_bytes(uint format) {
+    int packed = PICK(TYPE(format) == CLK_UNORM_INT_101010, 4, 2);
+    return PICK(ORDER(format) == CLK_RGB, packed, channel_count(format) * channel_bytes(format));
+}
 
 HELPER global uchar *texel_at(IMAGE_PARAMETERS, int x, int y, int z) {
     return address + z * (long)slice_pitch + y * (long)row_pitch + x * (long)texel_bytes(format);

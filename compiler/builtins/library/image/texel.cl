@@ -35,8 +35,18 @@ HELPER void store_words(global uchar *texel, uint format, uint4 words) {
 HELPER float4 from_unorm(int4 x, float limit) { return CAST(float4, x) * (1 / limit); }
 HELPER float4 from_snorm(int4 x, float limit) { return from_unorm(MAX(x, (int4)(int)-limit), limit); }
 
+// Blue has the lowest bits of a packed texel, and red as many as blue.
+HELPER uint4 unpack(uint word, int green_bits, int blue_bits) {
+    int3 shifts = (int3)(green_bits + blue_bits, blue_bits, 0);
+    int3 limits = ((int3)1 << (int3)(blue_bits, green_bits, blue_bits)) - 1;
+    return as_uint4((float4)(CAST(float3, (int3)word >> shifts & limits) / CAST(float3, limits), 1));
+}
+
 HELPER uint4 decode(uint4 words, uint format) {
     switch (TYPE(format)) {
+    case CLK_UNORM_SHORT_565: return unpack(words.x, 6, 5);
+    case CLK_UNORM_SHORT_555: return unpack(words.x, 5, 5);
+    case CLK_UNORM_INT_101010: return unpack(words.x, 10, 10);
     case CLK_UNORM_INT8: return as_uint4(from_unorm(BYTES(words.x, uchar), UCHAR_MAX));
     case CLK_SNORM_INT8: return as_uint4(from_snorm(BYTES(words.x, char), CHAR_MAX));
     case CLK_UNORM_INT16: return as_uint4(from_unorm(SHORTS(words, ushort), USHRT_MAX));
@@ -97,8 +107,24 @@ HELPER uint4 pack_bytes(uint4 c) {
 
 HELPER uint4 pack_shorts(uint4 c) { return (uint4)((ushort)c.x | c.y << 16, (ushort)c.z | c.w << 16, 0, 0); }
 
+HELPER uint4 pack(uint4 c, int green_bits, int blue_bits) {
+    uint most_green = (1 << green_bits) - 1, most = (1 << blue_bits) - 1;
+    uint4 outer = to_norm(c, 0, most) & most, middle = to_norm(c, 0, most_green) & most_green;
+    return (uint4)((outer.x << green_bits | middle.y) << blue_bits | outer.z, 0, 0, 0);
+}
+
+HELPER float to_srgb(float c) { return PICK(c >= 0.0031308f, 1.055f * powr(c, 1 / 2.4f) - 0.055f, 12.92f * c); }
+
+HELPER uint4 to_srgb(uint4 colour) {
+    float4 c = as_float4(colour);
+    return as_uint4((float4)(to_srgb(c.x), to_srgb(c.y), to_srgb(c.z), c.w));
+}
+
 HELPER uint4 encode(uint4 c, uint format) {
     switch (TYPE(format)) {
+    case CLK_UNORM_SHORT_565: return pack(c, 6, 5);
+    case CLK_UNORM_SHORT_555: return pack(c, 5, 5);
+    case CLK_UNORM_INT_101010: return pack(c, 10, 10);
     case CLK_UNORM_INT8: return pack_bytes(to_norm(c, 0, UCHAR_MAX));
     case CLK_SNORM_INT8: return pack_bytes(to_norm(c, (float)CHAR_MIN / CHAR_MAX, CHAR_MAX));
     case CLK_UNORM_INT16: return pack_shorts(to_norm(c, 0, USHRT_MAX));
@@ -116,6 +142,8 @@ HELPER uint4 in_memory_order(uint4 c, uint format) {
     switch (ORDER(format)) {
     case CLK_A: return c.wwww;
     case CLK_RA: return c.xwww;
+    case CLK_sRGBA: return to_srgb(c);
+    case CLK_sBGRA: return to_srgb(c).zyxw;
     case CLK_BGRA: return c.zyxw;
     case CLK_ARGB: return c.wxyz;
     case CLK_ABGR: return c.wzyx;

@@ -44,11 +44,16 @@ const TYPES: [(cl_channel_type, usize); 12] = [
     (CL_FLOAT, 4),
 ];
 
+/// The types of `CL_RGB`, each with the bits of red, green and blue, of which blue has the lowest.
+const PACKED_TYPES: [(cl_channel_type, [u32; 3]); 3] =
+    [(CL_UNORM_SHORT_565, [5, 6, 5]), (CL_UNORM_SHORT_555, [5; 3]), (CL_UNORM_INT_101010, [10; 3])];
+
 impl ImageFormat {
     /// The formats that the runtime can store and fill. A device supports some of them.
     pub fn all() -> impl Iterator<Item = Self> {
         let with_each_type = |(order, _)| TYPES.map(|(channel_type, _)| Self { order, channel_type });
-        ORDERS.into_iter().flat_map(with_each_type).filter(|format| format.is_defined())
+        let packed = PACKED_TYPES.map(|(channel_type, _)| Self { order: CL_RGB, channel_type });
+        ORDERS.into_iter().flat_map(with_each_type).filter(|format| format.is_defined()).chain(packed)
     }
 
     /// Whether the specification has this pair of an order and a type.
@@ -76,7 +81,8 @@ impl ImageFormat {
     }
 
     pub fn pixel_size(self) -> Result<usize> {
-        let size = self.channel_size().map_or(0, |size| size * self.components().len());
+        let packed = self.packed_bits().map_or(0, |bits| bits.iter().sum::<u32>().div_ceil(8) as usize);
+        let size = self.channel_size().map_or(packed, |size| size * self.components().len());
         (size > 0).then_some(size).ok_or_else(|| error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "{self:x?} is not supported"))
     }
 
@@ -88,6 +94,13 @@ impl ImageFormat {
     /// Stores a colour of floats or integers, whichever the format takes, as `write_image` would.
     pub fn encode(self, colour: &[u32]) -> Vec<u8> {
         let _mode = FloatMode::standard();
+        if let Some(widths) = self.packed_bits() {
+            let word = widths.into_iter().zip(colour).fold(0u32, |word, (width, &bits)| {
+                let (value, max) = (f32::from_bits(std::hint::black_box(bits)), (1 << width) - 1);
+                word << width | ((value * max as f32).round_ties_even() as u32).min(max)
+            });
+            return word.to_le_bytes()[..self.pixel_size().unwrap_or(0)].to_vec();
+        }
         let size = self.channel_size().unwrap_or(0);
         let channel = |&component: &usize| {
             // The optimiser must not move the arithmetic out from under the mode.
@@ -112,6 +125,10 @@ impl ImageFormat {
             CL_HALF_FLOAT => f16::from_f32(value).to_bits().into(),
             _ => i64::from(bits).min(unsigned_max),
         }
+    }
+
+    fn packed_bits(self) -> Option<[u32; 3]> {
+        PACKED_TYPES.iter().find(|(kind, _)| self.order == CL_RGB && *kind == self.channel_type).map(|(_, bits)| *bits)
     }
 
     fn components(self) -> &'static [usize] {
