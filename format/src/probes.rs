@@ -6,6 +6,7 @@
 //!
 //! A block is a [`Header`], a [`Site`] for each place that reads the clock, and then counters.
 
+use crate::program::SourceLines;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -155,6 +156,11 @@ impl Probes {
     /// The position in a block of a site's first word. The counters start where the sites end.
     pub fn site_start(site: usize) -> usize {
         Header::Words as usize + site * Site::Words as usize
+    }
+
+    pub fn source_lines(&self) -> SourceLines {
+        let files = self.files.iter().map(|file| file.path.clone()).collect();
+        SourceLines { files, lines: self.lines.iter().map(|line| (line.file, line.number)).collect() }
     }
 
     pub fn words(&self) -> usize {

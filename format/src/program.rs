@@ -117,3 +117,12 @@ pub enum ImageAccess {
     Write,
     ReadWrite,
 }
+
+/// What the source lines of a kernel's IR stand for.
+#[derive(Clone, Debug, Default)]
+pub struct SourceLines {
+    /// As the build log names them.
+    pub files: Vec<String>,
+    /// The file's index and the line's number, for the IR's lines from 1.
+    pub lines: Vec<(u32, u32)>,
+}

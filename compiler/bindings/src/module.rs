@@ -155,6 +155,15 @@ impl<'c> Module<'c> {
         self.context.check(unsafe { linker::LLVMLinkModules2(self.raw, std::mem::ManuallyDrop::new(other).raw) })
     }
 
+    /// Takes another module's triple and data layout.
+    pub fn retarget_like(&self, model: &Module) {
+        // SAFETY: both modules are alive, and LLVM copies the strings.
+        unsafe {
+            LLVMSetTarget(self.raw, LLVMGetTarget(model.raw));
+            LLVMSetDataLayout(self.raw, LLVMGetDataLayoutStr(model.raw));
+        }
+    }
+
     pub fn bitcode(&self) -> Vec<u8> {
         // SAFETY: the buffer is ours.
         unsafe { take_buffer(bit_writer::LLVMWriteBitcodeToMemoryBuffer(self.raw)) }

@@ -82,7 +82,11 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
             .attribute(Place::Function, "uniform-work-group-size")
             .is_some_and(|it| it.text() == "true"),
         flush_denormals: kernel.attribute(Place::Function, FLUSH_DENORMALS).is_some(),
-        sub_group_size: required_sub_group_size.unwrap_or(sizes[0]),
+        sub_group_size: required_sub_group_size.unwrap_or(if target.debug_flag("simd8") && sizes.contains(&8) {
+            8
+        } else {
+            sizes[0]
+        }),
         required_sub_group_size: required_sub_group_size.is_some(),
         required_sub_groups: numbers(kernel, "required_num_sub_groups").map_or(0, |count| count[0]),
         ..KernelInfo::default()

@@ -11,6 +11,7 @@ mod entry;
 mod gpu;
 mod il;
 mod import;
+mod intel;
 mod kernel_info;
 mod library;
 mod link;
@@ -18,15 +19,16 @@ mod optimize;
 mod options;
 mod printf;
 mod probes;
+mod size_type;
 mod slots;
 mod source;
 
 use cruller_bindings::Context;
 use cruller_format::code::Specialization;
 use cruller_format::probes::Probes;
-use cruller_format::program::KernelInfo;
+use cruller_format::program::{KernelInfo, SourceLines};
 use cruller_format::protocol::Failure;
-use cruller_format::target::Target;
+use cruller_format::target::{Machine, Target};
 use cruller_ir::Space;
 
 pub use link::{Linked, link};
@@ -52,6 +54,8 @@ pub struct Kernel {
     pub info: KernelInfo,
     /// With the lines and flows that the module's instructions name.
     pub probes: Option<Probes>,
+    /// What the lines of the module's instructions stand for.
+    pub lines: SourceLines,
 }
 
 /// Imports a kernel of an executable's module. `observe` sees the LLVM module after each stage.
@@ -65,17 +69,34 @@ pub fn import_kernel(
     let context = Context::default();
     let entry::Extracted { module, info, probes, lines } =
         entry::extract(&context, bitcode, name, specialization, target)?;
+    let is_gen = matches!(target.machine, Machine::Gen(_));
+    if probes.is_none() && !is_gen {
+        module.strip_lines();
+    }
     observe("extract", &module);
     slots::branch_over_samplers(&module);
+    if target.machine.pointer_bytes() == 4 {
+        size_type::widen_calls(&module);
+    }
     library::link_builtins(&module, target.machine.library_prefixes())?;
     collectives::fix_sub_group_size(&module, info.sub_group_size);
     observe("link_builtins", &module);
+    if is_gen {
+        intel::before_optimizing(&module);
+    }
     optimize::optimize(&module, target, &info, specialization)?;
+    if is_gen {
+        intel::after_optimizing(&module);
+    }
     if target.machine.is_gpu() {
         gpu::fence_atomics(&module);
     }
     observe("optimize", &module);
-    Ok(Kernel { module: import::import(&module, info.sub_group_size, &lines)?, info, probes })
+    let (numbers, lines) = match &probes {
+        Some(probes) => (lines, probes.source_lines()),
+        None => probes::Lines::of_module(&module),
+    };
+    Ok(Kernel { module: import::import(&module, info.sub_group_size, &numbers)?, info, probes, lines })
 }
 
 /// SPIR's address spaces, by their numbers.

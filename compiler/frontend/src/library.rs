@@ -2,6 +2,7 @@
 
 use crate::call_graph::source_name;
 use crate::printf::PRINTF;
+use crate::size_type::wide_name;
 use cruller_bindings::{Module, Value};
 use cruller_builtins::bitcode_for;
 
@@ -11,7 +12,8 @@ pub const MAKE_SAMPLER: &str = "__translate_sampler_initializer";
 /// Whether a function that the program only declares has a meaning all the same.
 pub fn provides(function: Value) -> bool {
     let name = function.name();
-    name.starts_with("llvm.") || name == MAKE_SAMPLER || name == PRINTF || bitcode_for(&name).is_some()
+    let is_built_in = || bitcode_for(&wide_name(function).unwrap_or_else(|| function.name())).is_some();
+    name.starts_with("llvm.") || name == MAKE_SAMPLER || name == PRINTF || is_built_in()
 }
 
 /// The name of one of the compiler's primitives, without its prefix.
@@ -36,7 +38,9 @@ pub fn link_builtins(module: &Module, prefixes: &[&str]) -> Result<(), String> {
     }
     let missing = || module.functions().chain(module.globals()).filter(|symbol| symbol.is_declaration());
     while let Some(shard) = missing().find_map(|symbol| bitcode_for(&symbol.name())) {
-        module.link(Module::open(module.context, shard)?)?;
+        let shard = Module::open(module.context, shard)?;
+        shard.retarget_like(module);
+        module.link(shard)?;
     }
     Ok(())
 }

@@ -2,11 +2,11 @@
 
 use crate::link::{Linked, allow_flushing, finish};
 use crate::options::CompileOptions;
-use crate::{Error, il, probes};
+use crate::{Error, il, intel, probes};
 use cruller_bindings::{Context, Linkage, clang};
 use cruller_format::protocol::{Dependency, Failure};
 use cruller_format::spirv::is_spirv;
-use cruller_format::target::Target;
+use cruller_format::target::{Machine, Target};
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -19,7 +19,7 @@ const MAIN_FILE: &str = "<source>";
 
 /// `-O2` only makes clang keep inline functions and say what it knows; LLVM's passes run later, kernel by kernel.
 /// Programs pun types and mix pointers freely, and other drivers let them.
-const FIXED_ARGS: &str = "-triple spir64-unknown-unknown -x cl -O2 -disable-llvm-passes -disable-llvm-verifier \
+const FIXED_ARGS: &str = "-x cl -O2 -disable-llvm-passes -disable-llvm-verifier \
     -discard-value-names -relaxed-aliasing -fno-builtin -no-enable-noundef-analysis -ffp-contract=on -ferror-limit 20 -nostdsysteminc \
     -nobuiltininc -finclude-default-header -fdeclare-opencl-builtins -D__ENDIAN_LITTLE__=1 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion";
@@ -104,6 +104,13 @@ pub(crate) fn shown_path(text: &str) -> String {
 
 fn clang_args(options: &CompileOptions, target: &Target) -> Vec<CString> {
     let mut args: Vec<String> = FIXED_ARGS.split_whitespace().map(String::from).collect();
+    args.push(format!(
+        "-triple={}-unknown-unknown",
+        if target.machine.pointer_bytes() == 4 { "spir" } else { "spir64" }
+    ));
+    args.extend(
+        intel::CLANG_ARGS.split_whitespace().filter(|_| matches!(target.machine, Machine::Gen(_))).map(String::from),
+    );
     args.extend(probes::CLANG_ARGS.split_whitespace().filter(|_| target.profile).map(String::from));
     args.push(target.extensions.iter().fold("-cl-ext=-all".into(), |list, name| list + ",+" + name));
     // Clang defines only the extensions that it knows, and some of them only from OpenCL C 2.0.

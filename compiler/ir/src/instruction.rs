@@ -199,6 +199,8 @@ named! {
         Add,
         Sub,
         Mul,
+        /// The high half of the unsigned product, of up to 64 bits. Only for Gen.
+        UMulHigh,
         SDiv,
         UDiv,
         SRem,

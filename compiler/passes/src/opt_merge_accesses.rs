@@ -17,6 +17,7 @@ struct Member {
     position: usize,
     offset: i32,
     ty: Type,
+    alignment: u32,
 }
 
 /// Accesses of one kind whose addresses differ by constants, with nothing between that forbids moving them.
@@ -48,7 +49,8 @@ pub fn opt_merge_accesses(function: &mut Function, shapes: &Shapes, small: bool,
             (&group[0], &group[group.len() - 1], group.iter().find(|member| member.access == value)?);
         let (element, size) = (first.ty.element().as_int(), first.ty.element().bytes());
         let place = |member: &Member| (member.offset - first.offset) as u32 / size;
-        let (whole, access) = (element.with_lanes(place(last) + last.ty.lanes()), Access::aligned(1));
+        let (whole, access) =
+            (element.with_lanes(place(last) + last.ty.lanes()), Access::aligned(first.alignment.min(size)));
         let start = build.offset_by(args[0], (first.offset - own.offset).into());
         // Loads move up to the first of them, and stores down to the last.
         if let Op::Load(_) = op {
@@ -72,9 +74,9 @@ fn runs(function: &Function, shapes: &Shapes, block: Block, small: bool, distinc
     let (mut open, mut closed) = (Vec::<Run>::new(), Vec::new());
     for (position, &access) in function[block].body.iter().enumerate() {
         let Instruction { op, ty, args, .. } = &function[access];
-        let (is_store, ty) = match op {
-            Op::Load(Access { volatile: false, .. }) => (false, *ty),
-            Op::Store(Access { volatile: false, .. }) => (true, function[args[1]].ty),
+        let (is_store, ty, alignment) = match *op {
+            Op::Load(Access { volatile: false, alignment, .. }) => (false, *ty, alignment),
+            Op::Store(Access { volatile: false, alignment, .. }) => (true, function[args[1]].ty, alignment),
             Op::Count(_) => continue,
             _ => {
                 closed.extend(open.extract_if(.., |_| op.has_effect()));
@@ -100,7 +102,7 @@ fn runs(function: &Function, shapes: &Shapes, block: Block, small: bool, distinc
         if shapes[args[0]].is_scalar() || space == Some(Space::Private) {
             continue;
         }
-        let member = Member { access, position, offset, ty };
+        let member = Member { access, position, offset, ty, alignment };
         match open
             .iter_mut()
             .find(|run| run.base == base && run.is_store == is_store && run.members[0].ty.bits() == ty.bits())

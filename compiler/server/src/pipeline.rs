@@ -1,6 +1,7 @@
 //! What each request goes through. Each kind of device has a module for what follows the import.
 
 mod cpu;
+mod intel;
 
 use crate::observer::Observer;
 use cruller_format::code::{KernelCode, Specialization};
@@ -71,7 +72,7 @@ fn kernel<'target>(
     let request = Generation { target, known, wants_text: emit == Emit::Assembly, observer };
     let output = match target.machine {
         Machine::X86(level) => cpu::generate(kernel, level, request)?,
-        Machine::Gen(_) => return Err(String::from("this compiler has no back end for Gen").into()),
+        Machine::Gen(generation) => intel::generate(kernel, generation, request)?,
         Machine::Ptx(_) => return Err(String::from("this compiler has no back end for NVIDIA's GPUs").into()),
     };
     observer.stage("generate", &"");

@@ -30,6 +30,17 @@ pub fn apply(module: &Module, entry: Value, info: &KernelInfo, known: Option<&Sp
     separate_buffers(module, entry, info, known.is_some_and(|known| known.distinct_buffers));
 }
 
+/// For a device whose ids and sizes all fit in 32 bits.
+pub fn bound_global_range(module: &Module) {
+    for query in ["global_id", "global_offset", "global_size", "group_id", "num_groups"] {
+        for call in module.calls(&format!("__cruller_{query}")) {
+            let builder = Builder::new(module);
+            builder.before(call);
+            call.replace(builder.cast(Opcode::LLVMZExt, query_low(&builder, query, call.operand(0)), call.ty()));
+        }
+    }
+}
+
 enum Fact {
     Is(u64),
     Below(u64),

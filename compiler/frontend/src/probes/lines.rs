@@ -3,6 +3,7 @@
 use crate::source::shown_path;
 use cruller_bindings::{Block, Builder, Module, Opcode, SourceFile, Value};
 use cruller_format::probes::{File, Line, Probes};
+use cruller_format::program::SourceLines;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// Lifetime markers would make clang route `break` and `return` through blocks that belong to other lines.
@@ -42,6 +43,23 @@ impl Lines {
         instruction.place().and_then(position).map_or(0, |&position| position as u32 + 1)
     }
 
+    /// Numbers all the lines that a module's instructions have.
+    pub fn of_module(module: &Module) -> (Self, SourceLines) {
+        let (mut lines, mut table) = (Self::default(), Probes::default());
+        for (file, number) in module.functions().flat_map(Value::instructions).filter_map(Value::place) {
+            let file = lines.file(&mut table, file).0;
+            lines.position(&mut table, file, number);
+        }
+        (lines, table.source_lines())
+    }
+
+    fn position(&mut self, probes: &mut Probes, file: u32, number: u32) -> usize {
+        *self.lines.entry((file, number)).or_insert_with(|| {
+            probes.lines.push(Line { file, number, ..Line::default() });
+            probes.lines.len() - 1
+        })
+    }
+
     /// The positions of each block's lines.
     pub(super) fn of_blocks(&mut self, probes: &mut Probes, blocks: &[Block]) -> Vec<BTreeSet<usize>> {
         let (mut marked, mut jumps) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
@@ -60,10 +78,7 @@ impl Lines {
         jumps.extend(marked);
         let mut lines = vec![BTreeSet::new(); blocks.len()];
         for ((file, number), indices) in jumps {
-            let position = *self.lines.entry((file, number)).or_insert_with(|| {
-                probes.lines.push(Line { file, number, ..Line::default() });
-                probes.lines.len() - 1
-            });
+            let position = self.position(probes, file, number);
             indices.into_iter().for_each(|index| _ = lines[index].insert(position));
         }
         lines

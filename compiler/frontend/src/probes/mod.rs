@@ -21,9 +21,6 @@ pub fn instrument(module: &Module, kernel: Value, profile: bool) -> Option<(Prob
     let marks = module.calls(lines::MARK);
     let instrumented = (profile && !marks.is_empty()).then(|| count(module, kernel));
     marks.into_iter().for_each(Value::erase);
-    if instrumented.is_none() {
-        module.strip_lines();
-    }
     instrumented
 }
 

@@ -83,6 +83,7 @@ pub fn binary(op: BinaryOp, ty: Type, a: u128, b: u128) -> Option<u128> {
         Add => a.wrapping_add(b),
         Sub => a.wrapping_sub(b),
         Mul => a.wrapping_mul(b),
+        UMulHigh => a.wrapping_mul(b) >> ty.bits(),
         SDiv => signed_a.checked_div(signed_b)? as u128,
         UDiv => a.checked_div(b)?,
         SRem => signed_a.checked_rem(signed_b)? as u128,

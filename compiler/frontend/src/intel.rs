@@ -1,0 +1,39 @@
+//! What only Intel's GPUs ask of the front end. Their code has no calls, and serves every launch.
+
+use crate::data::private_size;
+use crate::entry::ENTRY;
+use crate::optimize::launch;
+use cruller_bindings::{Module, Place, set_option};
+
+/// Faults in the simulator name their source line.
+pub const CLANG_ARGS: &str = "-debug-info-kind=line-tables-only -fdebug-compilation-dir=/";
+
+const TIDY: &str = "sroa,early-cse<memssa>,infer-spaces,instcombine<no-verify-fixpoint>,simplifycfg";
+/// How many instructions a loop may have when it is fully unrolled. One that may free an array is worth more.
+const UNROLLING: u32 = 400;
+const ARRAY_UNROLLING: u32 = 4000;
+/// What a work-item could keep in registers.
+const REGISTER_BYTES: u64 = 512;
+
+pub fn before_optimizing(module: &Module) {
+    launch::bound_global_range(module);
+}
+
+pub fn after_optimizing(module: &Module) {
+    let others: Vec<_> = module.functions().filter(|it| !it.is_declaration() && it.name() != ENTRY).collect();
+    for &function in &others {
+        for holder in function.calls().into_iter().chain([function]) {
+            ["noinline", "optnone"].into_iter().for_each(|name| holder.remove_attribute(Place::Function, name));
+        }
+        function.add_attribute(Place::Function, module.context.attribute("alwaysinline", 0));
+    }
+    if !others.is_empty() {
+        module.run_passes(&format!("always-inline,globaldce,function({TIDY})"), None);
+    }
+    let entry = module.function(ENTRY).expect("the kernel has been wrapped");
+    if entry.blocks().nth(1).is_some() {
+        let has_arrays = (1..=REGISTER_BYTES).contains(&private_size(module, &[entry]));
+        set_option("unroll-threshold", if has_arrays { ARRAY_UNROLLING } else { UNROLLING });
+        module.run_passes(&format!("function(loop(loop-unroll-full),{TIDY})"), None);
+    }
+}

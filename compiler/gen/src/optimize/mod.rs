@@ -1,0 +1,35 @@
+//! Optimisations of lowered IR, in which addresses are plain arithmetic that LLVM has never seen.
+
+mod hoist;
+mod inductions;
+mod order;
+mod simplify;
+mod sums;
+
+use cranelift_entity::SecondaryMap;
+use cruller_ir::{Function, Value};
+use cruller_passes::analysis::Flow;
+
+pub use order::order_by_depth;
+pub use simplify::simplify;
+
+/// Takes what it can out of loops, at the cost of registers.
+pub fn lighten_loops(function: &mut Function) {
+    let flow = Flow::new(function);
+    hoist::hoist(function, &flow);
+    sums::regroup_addresses(function, &flow);
+    simplify(function);
+    let flow = Flow::new(function);
+    hoist::hoist(function, &flow);
+    if inductions::step_addresses(function, &flow) {
+        simplify(function);
+        hoist::hoist(function, &Flow::new(function));
+    }
+}
+
+pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
+    let mut counts = SecondaryMap::with_capacity(function.values.len());
+    let operands = function.instructions().flat_map(|value| function[value].args.iter().copied());
+    operands.chain(function.blocks.values().flat_map(|block| block.exit.uses())).for_each(|used| counts[used] += 1);
+    counts
+}

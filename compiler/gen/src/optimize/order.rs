@@ -1,0 +1,45 @@
+//! Reorders each block to need few registers: a value is made just before its first use, the longest chain first.
+
+use cranelift_entity::SecondaryMap;
+use cruller_ir::{Function, Value};
+use smallvec::SmallVec;
+
+pub fn order_by_depth(function: &mut Function) {
+    // The length of the chain that leads to each instruction that is still to be placed, and otherwise 0.
+    let mut depths = SecondaryMap::<Value, u32>::new();
+    for block in function.blocks.keys() {
+        let (old, mut new) = (std::mem::take(&mut function[block].body), Vec::new());
+        // What is neither pure nor an effect, such as a load, moves no further than to the next effect.
+        let mut reads = Vec::new();
+        for &value in &old {
+            let instruction = &function[value];
+            depths[value] = 1 + instruction.args.iter().map(|&arg| depths[arg]).max().unwrap_or(0);
+            if instruction.op.has_effect() {
+                let operands = deepest_first(&instruction.args, &depths);
+                for next in operands.into_iter().chain(reads.drain(..)).chain([value]) {
+                    place(function, next, &mut depths, &mut new);
+                }
+            } else if !instruction.op.is_pure() {
+                reads.push(value);
+            }
+        }
+        deepest_first(&old, &depths).into_iter().for_each(|value| place(function, value, &mut depths, &mut new));
+        function[block].body = new;
+    }
+}
+
+fn deepest_first(values: &[Value], depths: &SecondaryMap<Value, u32>) -> SmallVec<[Value; 4]> {
+    let mut waiting: SmallVec<_> = values.iter().copied().filter(|&value| depths[value] > 0).collect();
+    waiting.sort_by_key(|&value| std::cmp::Reverse(depths[value]));
+    waiting
+}
+
+fn place(function: &Function, root: Value, depths: &mut SecondaryMap<Value, u32>, placed: &mut Vec<Value>) {
+    let mut stack = vec![root];
+    while let Some(&value) = stack.last() {
+        match deepest_first(&function[value].args, depths).first() {
+            Some(&operand) => stack.push(operand),
+            None => placed.extend(stack.pop().filter(|_| std::mem::take(&mut depths[value]) > 0)),
+        }
+    }
+}
