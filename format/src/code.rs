@@ -29,6 +29,8 @@ pub struct Specialization {
     pub exceeds_caches: bool,
     /// The code is wanted soon: what takes long to compile and gains little is left out.
     pub hurried: bool,
+    /// Whether work-items share vectors, unless the compiler is to choose.
+    pub in_vectors: Option<bool>,
     /// How many threads share the launch.
     pub threads: u32,
     /// Known arguments, by ascending index: an integer's zero-extended bits, a sampler's bits or an image's format.
@@ -50,6 +52,8 @@ pub struct KernelCode {
     pub worth_fixing: Vec<u32>,
     /// The code is likely to be faster if it is not [`Specialization::hurried`].
     pub held_back: bool,
+    /// The other choice of [`Specialization::in_vectors`] may be faster, depending on the data.
+    pub is_close_call: bool,
     /// What compiling this took, from which the driver judges whether another variant would pay.
     pub compile_micros: u64,
     /// Present under [`crate::target::Target::profile`], if the program was compiled from source under it too.

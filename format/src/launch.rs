@@ -2,6 +2,8 @@
 
 /// The alignment of `long16`, the strictest type. Argument blocks, local memory and scratch have it.
 pub const MAX_ALIGNMENT: usize = 128;
+/// A CPU looks up a small table fastest if that lies within one page, as it does with this alignment.
+pub const TABLE_ALIGNMENT: usize = 1024;
 
 /// Runs a box of work-groups on the calling thread. `args` is the argument block.
 pub type Entry = unsafe extern "C" fn(launch: *const Launch, args: *const u8, work: *const Work);

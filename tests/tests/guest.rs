@@ -2,7 +2,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each is a plain system call, or sets this thread's own mode")]
 
 use cruller_tests::cl::*;
-use cruller_tests::{Child, Device};
+use cruller_tests::{Child, Device, scratch};
 use std::arch::asm;
 use std::io::Read;
 use std::os::fd::AsRawFd;
@@ -140,4 +140,41 @@ fn a_small_stack_is_enough_for_large_private_arrays() {
         small.spawn_scoped(scope, || device.run(&kernel, &[&values], &[1], None)).unwrap();
     });
     assert_eq!(device.read(&values), [99_999, 5]);
+}
+
+#[test]
+fn a_warm_process_stays_small_and_an_idle_one_sleeps() {
+    if Child::role().is_none() {
+        let cache = scratch();
+        return ["cold", "warm"]
+            .into_iter()
+            .for_each(|role| _ = Child::new(role).env("CRULLER_CACHE_DIR", cache.path()).run());
+    }
+    let resident = || {
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        field(&status, "VmRSS").trim_end_matches(" kB").parse::<u64>().unwrap()
+    };
+    let before = resident();
+    let device = Device::open();
+    let out = device.buffer(&[0; 256]);
+    device.run(
+        &device.build("kernel void k(global int *p) { p[get_global_id(0)] = 1; }", "").kernel("k"),
+        &[&out],
+        &[256],
+        None,
+    );
+    assert_eq!(device.read(&out), [1; 256]);
+    let grown = resident() - before;
+    println!("grown by {grown} kB");
+    assert!(grown < 20_000);
+
+    assert!(works(1));
+    let switches =
+        || our_threads().iter().map(|status| field(status, "voluntary_ctxt_switches").to_owned()).collect::<Vec<_>>();
+    let sleep_on = || {
+        let before = switches();
+        thread::sleep(std::time::Duration::from_millis(200));
+        switches() == before
+    };
+    assert!((0..100).any(|_| sleep_on()), "an idle thread keeps waking");
 }

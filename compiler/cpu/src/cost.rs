@@ -95,7 +95,8 @@ pub fn of_plan(plan: &Plan, setting: Setting, estimates: &Estimates) -> Cost {
                     && (is_loaded(&bound) || is_sum && function[bound].args.iter().any(is_loaded))
             };
             let picker = function[block].exit.operand().expect("a divergent exit has an operand");
-            let unevenness = if function[picker].args.iter().any(is_from_memory) { 0.25 } else { 0.08 };
+            let is_bounded = !matches!(function[picker].op, Op::Compare(Predicate::Eq | Predicate::Ne));
+            let unevenness = if is_bounded && function[picker].args.iter().any(is_from_memory) { 0.25 } else { 0.08 };
             utilisation[header] = 1.0 / (1.0 + unevenness * (plan.tile.lanes() * plan.tile.rows).ilog2() as f32);
         }
     }
@@ -103,7 +104,11 @@ pub fn of_plan(plan: &Plan, setting: Setting, estimates: &Estimates) -> Cost {
         let runs = repeats(flow.loops.around(header).count() as u32)
             / flow.loops.around(header).map(|it| utilisation[it]).product::<f32>();
         let part = estimates.shares.iter().find(|share| share.0 == header).map_or(1.0, |share| share.1);
-        runs * part * issue[header].max(model.pace(&own_blocks[header])).max(mask_chain[header])
+        // A loop that lanes leave one by one ends in a surprise, and then waits for the gather that told.
+        let waits = mask_chain[header] > 0.0
+            && own_blocks[header].iter().flat_map(|&block| &function[block].body).any(|&value| model.is_gather(value));
+        let round = issue[header].max(model.pace(&own_blocks[header])).max(mask_chain[header]);
+        runs * part * (round + if waits { 15.0 } else { 0.0 })
     });
     let straight = issue[Function::ENTRY].max(model.pace(&own_blocks[Function::ENTRY])) + 1.0;
     let cycles = (straight + loops.sum::<f32>()) / (plan.tile.lanes() * plan.tile.rows) as f32;
@@ -208,6 +213,8 @@ impl Model<'_> {
                 Op::Unary(UnaryOp::Rsqrt) | Op::Cast(CastOp::FToS | CastOp::FToU) => 2.5 * registers,
                 Op::Offset | Op::Cast(CastOp::SExt | CastOp::Trunc | CastOp::Bits) if lanes == 1.0 => 0.05,
                 _ if lanes == 1.0 && !widest.is_float() => 0.2,
+                Op::Binary(Mul) => 0.5 * registers,
+                _ if !widest.is_float() => 0.33 * registers,
                 _ => 0.45 * registers,
             }
     }
@@ -297,7 +304,7 @@ impl Model<'_> {
         let room = [if is_avx512 { 30.0 } else { 15.0 }, 24.0];
         let in_memory = [0, 1].map(|file| 1.0 - room[file] / peak[file].max(room[file]));
         // With most values in memory, most instructions both load and store.
-        in_memory.into_iter().map(|share| work * (0.8 * share + 1.5 * share.powi(4))).sum()
+        in_memory.into_iter().map(|share| work * (0.5 * share + 1.8 * share.powi(4))).sum()
     }
 
     /// The time from one round to the next through a loop's own blocks, or from one tile to the next through those
@@ -336,14 +343,23 @@ impl Model<'_> {
         (ends[rounds - 1] - ends[0]) / (rounds - 1) as f32
     }
 
+    fn is_gather(&self, value: Value) -> bool {
+        let Instruction { op, args, .. } = &self.function[value];
+        matches!(op, Op::Load(_)) && self.plan.tile.width > 1 && self.plan.shapes[args[0]].stride().is_none()
+    }
+
     fn latency(&self, value: Value) -> f32 {
         use BinaryOp::*;
         let Instruction { op, ty, args, .. } = &self.function[value];
         let is_vector = self.is_vector(value) && self.plan.tile.width > 1;
         match op {
             Op::Build | Op::Extract | Op::Cast(CastOp::Bits) | Op::Offset => 0.0,
-            Op::Load(_) if is_vector && self.plan.shapes[args[0]].stride().is_none() => {
-                if self.window(args[0], *ty).is_some() { 20.0 } else { 50.0 }
+            Op::Load(_) if self.is_gather(value) => {
+                if self.window(args[0], *ty).is_some() {
+                    20.0
+                } else {
+                    50.0
+                }
             }
             Op::Load(_) => 6.0,
             Op::Binary(FDiv | SDiv | UDiv | SRem | URem) | Op::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) => 15.0,

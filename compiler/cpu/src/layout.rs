@@ -25,6 +25,8 @@ pub struct Layout<'a> {
     pub shared: Vec<Type>,
     pub item_bytes: u64,
     pub cost: cost::Cost,
+    /// Of vectors and scalars, the kind that lost may yet be the faster.
+    pub is_close_call: bool,
 }
 
 pub fn choose<'a>(
@@ -41,9 +43,15 @@ pub fn choose<'a>(
         cruller_passes::opt_inductions(kernel, &flow, &group_shapes(kernel, &flow, inputs));
     }
 
-    let (mut best, mut fewest_cycles) = (None::<Layout>, f32::INFINITY);
+    // Of scalars, and of vectors.
+    let (mut best, mut fewest_cycles) = (None::<Layout>, [f32::INFINITY; 2]);
     let mut prepared = HashMap::new();
-    for (width, order) in candidates(&module, inputs, setting) {
+    let mut candidates = candidates(&module, inputs, setting);
+    let is_wanted = |&(width, _): &(u32, _)| setting.known.is_some_and(|known| known.in_vectors == Some(width > 1));
+    if candidates.iter().any(is_wanted) {
+        candidates.retain(is_wanted);
+    }
+    for (width, order) in candidates {
         let (ready, private) = prepared.entry(width).or_insert_with(|| prepare(&module, width));
         observe("lower_private", ready);
         let extents = order.map(|dimension| extents(inputs, setting)[dimension]);
@@ -53,14 +61,21 @@ pub fn choose<'a>(
             let (name, cost::Cost { cycles, size, .. }) = (&setting.info.name, layout.cost);
             eprintln!("{name}: width {width}, order {order:?}, tiles {tiles:?}: {cycles:.1} cycles, size {size:.0}");
         }
-        fewest_cycles = fewest_cycles.min(layout.cost.fewest_cycles);
+        let fewest = &mut fewest_cycles[usize::from(width > 1)];
+        *fewest = fewest.min(layout.cost.fewest_cycles);
         // Earlier candidates are the more natural ones.
         if best.as_ref().is_none_or(|best| setting.price(layout.cost) < 0.85 * setting.price(best.cost)) {
             best = Some(layout);
         }
     }
     let best = best.expect("there is a candidate");
-    Layout { cost: cost::Cost { fewest_cycles, ..best.cost }, ..best }
+    // Loops make the estimates rough: how often lanes part, and how often branches surprise, depends on the data.
+    let flow = Flow::new(module.kernel());
+    let doubt = if flow.cfg.order.iter().any(|&block| flow.loops.is_header(block)) { 4.5 } else { 1.5 };
+    let is_close_call =
+        fewest_cycles[usize::from(best.frame.width == 1)] < doubt * best.cost.cycles && !setting.target.profile;
+    let fewest_cycles = fewest_cycles[0].min(fewest_cycles[1]);
+    Layout { cost: cost::Cost { fewest_cycles, ..best.cost }, is_close_call, ..best }
 }
 
 fn forced<T: std::str::FromStr>(setting: Setting, name: &str) -> Option<T> {
@@ -202,5 +217,5 @@ fn plan(mut module: Module, frame: Frame) -> Layout {
         total.size += cost.size;
         planned
     });
-    Layout { regions: regions.collect(), frame, module, shared, item_bytes, cost: total }
+    Layout { regions: regions.collect(), frame, module, shared, item_bytes, cost: total, is_close_call: false }
 }

@@ -124,5 +124,5 @@ pub fn lower(
     }
     let could_gain = has_arrays || has_many_loads || layout.cost.fewest_cycles < 0.9 * layout.cost.cycles;
     let held_back = could_gain && known.is_some_and(|known| known.hurried);
-    (module, KernelCode { probes, worth_fixing, held_back, ..code })
+    (module, KernelCode { probes, worth_fixing, held_back, is_close_call: layout.is_close_call, ..code })
 }

@@ -30,15 +30,22 @@ pub fn opt_if_convert(function: &mut Function, flow: &Flow, shapes: &Shapes) -> 
         let arms: Vec<_> = exit.edges().iter().map(arm).collect();
         let (join, size) =
             (arms[0].1.to, arms.iter().map(|(body, onward)| body.len() + onward.args.len() / 2).sum::<usize>());
-        let is_rare = matches!(exit, Exit::Branch { rare: Some(_), .. });
-        if is_rare || arms.len() > 8 || size > PER_EDGE * arms.len() || arms.iter().any(|(_, onward)| onward.to != join)
-        {
+        if let Exit::Branch { rare: Some(rare), .. } = exit {
+            // The usual arm hardly ever has no lanes, so it need not ask.
+            let usual = usize::from(1 - rare);
+            let (arm, (body, onward)) = (exit.edges()[usual].to, &arms[usual]);
+            if arm != onward.to {
+                speculate(function, block, arm, body);
+                function[block].exit.edges_mut()[usual] = onward.clone();
+                changed = true;
+            }
+            continue;
+        }
+        if arms.len() > 8 || size > PER_EDGE * arms.len() || arms.iter().any(|(_, onward)| onward.to != join) {
             continue;
         }
         for (edge, (body, _)) in exit.edges().iter().zip(&arms).filter(|(edge, _)| edge.to != join) {
-            function[edge.to] = BlockData::default();
-            body.iter().for_each(|&value| function[value].no_signed_wrap = false);
-            function[block].body.extend(body);
+            speculate(function, block, edge.to, body);
         }
         let mut build = Builder::new(function, block);
         build.line = exit.operand().map_or(0, |picker| build.function[picker].line);
@@ -64,6 +71,13 @@ pub fn opt_if_convert(function: &mut Function, flow: &Flow, shapes: &Shapes) -> 
     }
     function.replace_uses(&replacements);
     changed
+}
+
+/// Moves an arm's body to the block that branches to it.
+fn speculate(function: &mut Function, block: Block, arm: Block, body: &[Value]) {
+    function[arm] = BlockData::default();
+    body.iter().for_each(|&value| function[value].no_signed_wrap = false);
+    function[block].body.extend(body);
 }
 
 fn is_cheap(op: &Op) -> bool {

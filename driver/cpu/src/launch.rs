@@ -1,7 +1,7 @@
 //! Runs a launch, on one thread if history says that it is brief, and else on all.
 //!
 //! Threads take tiles in batches, and time each. That sizes the next batch, and pays towards specialised code,
-//! to which they switch as soon as it is there.
+//! to which they switch as soon as it is there. While that has a challenger, the two take turns.
 
 use crate::code::Code;
 use crate::grid::Grid;
@@ -10,7 +10,7 @@ use crate::printer::Printer;
 use crate::probes::Counters;
 use crate::workspace::Workspace;
 use cruller_format::code::KernelCode;
-use cruller_format::launch::{MAX_ALIGNMENT, Work};
+use cruller_format::launch::{TABLE_ALIGNMENT, Work};
 use cruller_runtime::device::KernelLaunch;
 use cruller_runtime::event::Command;
 use cruller_runtime::os::{FloatMode, THREADS, now};
@@ -18,6 +18,7 @@ use cruller_runtime::parallel::{self, Share};
 use cruller_runtime::trace::record::KernelKey;
 use cruller_runtime::variants::History;
 use cruller_runtime::{Result, printf};
+use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -62,7 +63,14 @@ impl Command for Launch {
     fn run(&mut self) -> Result<()> {
         let (code, expected) = (self.history.best(), self.history.expected_time(self.amount()));
         let is_long = expected.is_none_or(|nanos| nanos > 10 * BATCH);
-        let grid = Grid::new(&self.request.range, self.granule(&code.about), *THREADS as u64, is_long);
+        let grid_for = |granule| Grid::new(&self.request.range, granule, *THREADS as u64, is_long);
+        let granule = self.granule(&code.about);
+        let for_both = self
+            .history
+            .contest()
+            .challenger()
+            .map(|other| grid_for(from_fn(|d| granule[d].max(other.about.cpu().granule[d]))));
+        let grid = for_both.filter(|grid| grid.count() >= 4 * *THREADS as u64).unwrap_or_else(|| grid_for(granule));
         let run = Run { launch: self, grid, code, spent: 0.into(), has_printed: false.into() };
         let (tiles, mut done) = (run.grid.count(), 0);
         if tiles == 1 || expected.is_some_and(|nanos| nanos <= BRIEF) {
@@ -123,6 +131,8 @@ struct Runner<'a> {
     layout: Option<(&'a Code, *const u8, Work)>,
     counters: Option<Counters>,
     printer: Printer<'a>,
+    /// In a trial: whether the challenger ran the last batch, and the nanoseconds for each of its tiles.
+    last_turn: Option<(bool, f32)>,
     tiles_done: u64,
     spent: u64,
     _mode: FloatMode,
@@ -133,12 +143,12 @@ impl<'a> Runner<'a> {
         let kernel = &run.launch.kernel;
         let (workspace, printer) = (Workspace::take(), Printer::new(&kernel.variants.source.executable.info));
         let _mode = FloatMode::new(kernel.info().flush_denormals);
-        Self { run, workspace, layout: None, counters: None, printer, tiles_done: 0, spent: 0, _mode }
+        Self { run, workspace, layout: None, counters: None, printer, last_turn: None, tiles_done: 0, spent: 0, _mode }
     }
 
     fn lay_out(&mut self, code: &'a Code) -> Result<(&'a Code, *const u8, Work)> {
         let KernelLaunch { range, args, local_bytes, .. } = &self.run.launch.request;
-        let aligned = |bytes: u64| bytes.next_multiple_of(MAX_ALIGNMENT as u64);
+        let aligned = |bytes: u64| bytes.next_multiple_of(TABLE_ALIGNMENT as u64);
         let (local, scratch_bytes) = (aligned(args.len() as u64), code.about.scratch_bytes(range.local_size));
         let scratch = aligned(local + local_bytes);
         let size = scratch.saturating_add(scratch_bytes);
@@ -155,7 +165,9 @@ impl<'a> Runner<'a> {
     /// Runs some tiles, and returns the nanoseconds that they took.
     fn run(&mut self, tiles: Range<u64>) -> Result<u64> {
         let Run { launch, grid, code: first, .. } = self.run;
-        let best = launch.history.best();
+        let (contest, count) = (launch.history.contest(), tiles.end - tiles.start);
+        let challenger = contest.challenger();
+        let best = challenger.filter(|_| matches!(self.last_turn, Some((false, _)))).unwrap_or(launch.history.best());
         let (code, args, mut work) = match self.layout {
             Some(layout) if std::ptr::eq(layout.0, best) => layout,
             _ if std::ptr::eq(*first, best) || grid.suits(best.about.cpu().granule) => self.lay_out(best)?,
@@ -163,7 +175,7 @@ impl<'a> Runner<'a> {
             None => self.lay_out(first)?,
         };
         work.printf = self.printer.address();
-        self.tiles_done += tiles.end - tiles.start;
+        self.tiles_done += count;
         let start = now();
         for (first_group, end_group) in grid.boxes(tiles) {
             (work.first_group, work.end_group) = (first_group, end_group);
@@ -173,6 +185,16 @@ impl<'a> Runner<'a> {
         }
         let nanos = now() - start;
         self.spent += nanos;
+        if let Some(challenger) = challenger {
+            let (was_its_turn, pace) = (std::ptr::eq(code, challenger), nanos as f32 / count as f32);
+            let other =
+                self.last_turn.replace((was_its_turn, pace)).filter(|last| last.0 != was_its_turn && nanos > BRIEF / 2);
+            contest.judge(
+                challenger,
+                nanos,
+                other.map(|(_, other)| if was_its_turn { other / pace } else { pace / other }),
+            );
+        }
         // The first batches, with their page faults, say little about the rest.
         let foreseen =
             if self.spent > 10 * BATCH { (self.spent / self.tiles_done).saturating_mul(grid.count()) } else { 0 };

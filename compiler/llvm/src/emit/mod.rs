@@ -9,6 +9,7 @@ mod vectors;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use cruller_bindings::{self as llvm, IntPredicate, Linkage, Opcode, Place};
+use cruller_format::launch::TABLE_ALIGNMENT;
 use cruller_format::target::X86Level;
 use cruller_ir::*;
 
@@ -34,8 +35,8 @@ pub fn emit<'a>(module: &'a llvm::Module<'a>, ir: &'a Module, level: X86Level) {
         global.set_initializer(bytes);
         global.set_read_only(true);
         global.set_linkage(Linkage::LLVMPrivateLinkage);
-        // Lookups are fastest in a table that lies within one page.
-        global.set_alignment(table.alignment.max(table.bytes.len().next_power_of_two().min(1024) as u32));
+
+        global.set_alignment(table.alignment.max(table.bytes.len().next_power_of_two().min(TABLE_ALIGNMENT) as u32));
         global
     });
     let mut emitter = Emitter {

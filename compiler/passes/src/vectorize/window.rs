@@ -36,8 +36,19 @@ impl Window {
         let space = function[pointer].ty.space();
         let is_eligible =
             is_narrowed(function, pointer) && ty.space().is_none() && ty.bytes() <= 16 && space != Some(Space::Private);
-        if !is_eligible || 4 * width != abilities.register_bytes || shapes[pointer].stride().is_some() {
+        if !is_eligible
+            || function.is_rare
+            || 4 * width != abilities.register_bytes
+            || shapes[pointer].exact_stride().is_some()
+        {
             return None;
+        }
+        // Lanes that fail to be consecutive there mostly leave gaps as long as their runs, as in a transform's butterflies.
+        if let Some(stride) = shapes[pointer].stride() {
+            let registers = ty.bytes().next_power_of_two().max(4) / 2;
+            let suits = abilities.small_buffers && space == Some(Space::Local) && stride == ty.bytes().into();
+            return (suits && registers <= abilities.window_registers.min(GUESSED_REGISTERS))
+                .then_some(Self { registers, is_table: false });
         }
         let address = Address::new(function, pointer);
         let own = || address.terms.iter().filter(|(term, _)| !shapes[**term].is_scalar());

@@ -5,7 +5,7 @@
 
 use crate::os::{self, Lock, Mapping, PAGE, PerProcess};
 use crate::{Result, error};
-use cruller_format::launch::MAX_ALIGNMENT;
+use cruller_format::launch::{MAX_ALIGNMENT, TABLE_ALIGNMENT};
 use opencl_sys::CL_MEM_OBJECT_ALLOCATION_FAILURE;
 use std::alloc::{self, Layout};
 use std::collections::VecDeque;
@@ -66,7 +66,8 @@ impl Allocation {
 }
 
 fn from_heap(size: usize) -> Option<Block> {
-    let layout = Layout::from_size_align(size.max(1), MAX_ALIGNMENT).ok()?.pad_to_align();
+    let alignment = size.next_power_of_two().clamp(MAX_ALIGNMENT, TABLE_ALIGNMENT);
+    let layout = Layout::from_size_align(size.max(1), alignment).ok()?.pad_to_align();
     // SAFETY: the size is not 0.
     let start = unsafe { alloc::alloc(layout) };
     (!start.is_null()).then(|| Block::Heap(start.expose_provenance(), layout))

@@ -4,7 +4,7 @@
 //! Compiling is like buying skis: it is done when as much has been lost by renting, that is, when the launches
 //! have taken some multiple of the compiler's time on slower code.
 
-use super::Code;
+use super::{Code, Contest};
 use crate::executable::Executable;
 use crate::{Result, os, scheduler};
 use cruller_format::code::{KernelCode, Specialization};
@@ -16,8 +16,6 @@ use std::sync::{Arc, OnceLock};
 const WORTH_A_LOOK: u64 = 200_000;
 /// A variant saves about half of the time, and takes as long to compile as the code before it, or longer.
 const RENT_FOR_VARIANT: u64 = 2;
-/// Compiling it again without hurry saves much less, and takes several times as long.
-const RENT_FOR_THOROUGH: u64 = 40;
 const MAX_VARIANTS: u32 = 10;
 /// Variants for known integers leave the rest of the room to those that serve more launches.
 const MAX_VARIANTS_FOR_VALUES: u32 = 6;
@@ -61,10 +59,8 @@ pub struct History<C> {
     pub key: Specialization,
     fallback: Fallback<C>,
     code: OnceLock<Arc<C>>,
-    /// Takes the place of code that was held back.
-    thorough: OnceLock<Arc<C>>,
-    wants_thorough: AtomicBool,
-    /// The time that all threads together have spent on code that could be faster.
+    contest: Contest<C>,
+    /// The time that all threads together have spent on the fallback.
     rent: AtomicU64,
     has_looked: AtomicBool,
     /// Code has been asked for, or never will be.
@@ -77,13 +73,12 @@ pub struct History<C> {
 
 impl<C: Code> History<C> {
     pub fn new(key: Specialization, fallback: Fallback<C>, is_settled: bool) -> Arc<Self> {
-        let (code, thorough, wants_thorough, rent, has_looked, is_refused, cost, launches) = Default::default();
+        let (code, contest, rent, has_looked, is_refused, cost, launches) = Default::default();
         Arc::new(Self {
             key,
             fallback,
             code,
-            thorough,
-            wants_thorough,
+            contest,
             rent,
             has_looked,
             is_settled: is_settled.into(),
@@ -108,9 +103,17 @@ impl<C: Code> History<C> {
 
     /// The fastest code there is now.
     pub fn best(&self) -> &C {
-        match (self.thorough.get().or(self.code.get()), &self.fallback) {
+        match (self.contest.winner().or(self.code.get()), &self.fallback) {
             (Some(code), _) | (None, Fallback::Code(code)) => code,
             (None, Fallback::Wider(wider)) => wider.best(),
+        }
+    }
+
+    /// The contest that [`Self::best`] is in.
+    pub fn contest(&self) -> &Contest<C> {
+        match (self.code.get(), &self.fallback) {
+            (None, Fallback::Wider(wider)) => wider.contest(),
+            _ => &self.contest,
         }
     }
 
@@ -147,7 +150,9 @@ impl<C: Code> History<C> {
     pub fn charge(self: &Arc<Self>, source: &Arc<Source<C>>, nanos: u64, foreseen: u64) {
         if self.is_settled.load(Relaxed) {
             return match (self.code.get(), &self.fallback) {
-                (Some(code), _) => self.improve(source, code.about(), nanos),
+                (Some(code), _) if let Some(key) = self.contest.charge(code.about(), &self.key, nanos) => {
+                    self.compile_aside(source, key, |history, code| history.contest.enter(code))
+                }
                 (None, Fallback::Wider(wider)) if self.is_refused.load(Relaxed) => {
                     wider.charge(source, nanos, foreseen)
                 }
@@ -165,50 +170,36 @@ impl<C: Code> History<C> {
         let cached = |key: Specialization| Some((source.executable.cached_variant(source.index, &key)?, key));
         if rent >= WORTH_A_LOOK
             && !self.has_looked.swap(true, Relaxed)
-            && let Some((code, key)) =
-                self.key.hurried.then(|| cached(self.unhurried())).flatten().or_else(|| cached(self.key.clone()))
+            && let Some((code, key)) = self
+                .key
+                .hurried
+                .then(|| cached(Specialization { hurried: false, ..self.key.clone() }))
+                .flatten()
+                .or_else(|| cached(self.key.clone()))
             && claim()
         {
-            return adopt(&self.code, source.map(code, Some(&key)));
+            return self.adopt(usable(source.map(code, Some(&key))));
         }
         if rent / 1000 >= RENT_FOR_VARIANT * self.first_code().about().compile_micros && claim() {
-            self.compile_aside(source, self.key.clone(), |history| &history.code);
+            self.compile_aside(source, self.key.clone(), Self::adopt);
         } else if let Fallback::Wider(wider) = &self.fallback {
             // At half the rate, so that the values get their variant first if they stay the same.
             wider.charge(source, nanos / 2, 0);
         }
     }
 
-    fn improve(self: &Arc<Self>, source: &Arc<Source<C>>, code: &KernelCode, nanos: u64) {
-        if code.held_back
-            && !self.wants_thorough.load(Relaxed)
-            && self.rent.fetch_add(nanos, Relaxed) / 1000 >= RENT_FOR_THOROUGH * code.compile_micros
-            && !self.wants_thorough.swap(true, Relaxed)
-        {
-            self.compile_aside(source, self.unhurried(), |history| &history.thorough);
-        }
-    }
-
-    fn unhurried(&self) -> Specialization {
-        Specialization { hurried: false, ..self.key.clone() }
-    }
-
-    fn compile_aside(
-        self: &Arc<Self>,
-        source: &Arc<Source<C>>,
-        key: Specialization,
-        place: fn(&Self) -> &OnceLock<Arc<C>>,
-    ) {
+    fn compile_aside(self: &Arc<Self>, source: &Arc<Source<C>>, key: Specialization, take: fn(&Self, Option<Arc<C>>)) {
         let (history, source) = (self.clone(), source.clone());
-        let compile = move || adopt(place(&history), scheduler::get().leave_a_core(|| source.compile(&key)));
+        let compile = move || take(&history, usable(scheduler::get().leave_a_core(|| source.compile(&key))));
         // Without a thread, launches stay on the code that they have.
         let _ = os::spawn_thread("cruller variant", compile);
     }
+
+    fn adopt(&self, code: Option<Arc<C>>) {
+        code.into_iter().for_each(|code| _ = self.code.set(code));
+    }
 }
 
-fn adopt<C>(place: &OnceLock<Arc<C>>, code: Result<Arc<C>>) {
-    match code {
-        Ok(code) => _ = place.set(code),
-        Err(error) => log::info!("a kernel stays on the code that it has: {error}"),
-    }
+fn usable<C>(code: Result<Arc<C>>) -> Option<Arc<C>> {
+    code.inspect_err(|error| log::info!("a kernel stays on the code that it has: {error}")).ok()
 }

@@ -1,7 +1,9 @@
 //! The variants of a kernel on a device: finds each launch its [`History`], and so the code that it runs.
 
+mod contest;
 mod history;
 
+pub use contest::Contest;
 pub use history::{Fallback, History, Source};
 
 use crate::Result;
