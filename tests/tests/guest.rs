@@ -152,7 +152,7 @@ fn a_warm_process_stays_small_and_an_idle_one_sleeps() {
     }
     let resident = || {
         let status = fs::read_to_string("/proc/self/status").unwrap();
-        field(&status, "VmRSS").trim_end_matches(" kB").parse::<u64>().unwrap()
+        field(&status, "VmRSS").trim_end_matches(" kB").trim().parse::<u64>().unwrap()
     };
     let before = resident();
     let device = Device::open();
