@@ -30,19 +30,11 @@ pub struct Layout<'a> {
 }
 
 pub fn choose<'a>(
-    mut module: Module,
+    module: Module,
     inputs: &'a Inputs,
     setting: Setting<'a>,
     observe: &mut dyn FnMut(&str, &Module),
 ) -> Layout<'a> {
-    // The sums may wrap, which costs a guard at each access unless buffers are small.
-    if setting.is_small() || inputs.has_barriers {
-        let kernel = module.kernel_mut();
-        cruller_passes::close_loops(kernel);
-        let flow = Flow::new(kernel);
-        cruller_passes::opt_inductions(kernel, &flow, &group_shapes(kernel, &flow, inputs));
-    }
-
     // Of scalars, and of vectors.
     let (mut best, mut fewest_cycles) = (None::<Layout>, [f32::INFINITY; 2]);
     let mut prepared = HashMap::new();
@@ -52,7 +44,7 @@ pub fn choose<'a>(
         candidates.retain(is_wanted);
     }
     for (width, order) in candidates {
-        let (ready, private) = prepared.entry(width).or_insert_with(|| prepare(&module, width));
+        let (ready, private) = prepared.entry(width).or_insert_with(|| prepare(&module, width, inputs, setting));
         observe("lower_private", ready);
         let extents = order.map(|dimension| extents(inputs, setting)[dimension]);
         let layout = plan(ready.clone(), Frame { inputs, setting, width, order, extents, private: *private });
@@ -133,8 +125,15 @@ fn group_shapes(kernel: &Function, flow: &Flow, inputs: &Inputs) -> Shapes {
 }
 
 /// The passes that depend on the width alone.
-fn prepare(module: &Module, width: u32) -> (Module, PrivateLayout) {
+fn prepare(module: &Module, width: u32, inputs: &Inputs, setting: Setting) -> (Module, PrivateLayout) {
     let mut module = module.clone();
+    // The sums may wrap, which costs a guard at each access unless buffers are small, and scalars a sign extension.
+    if (setting.is_small() && width > 1) || inputs.has_barriers {
+        let kernel = module.kernel_mut();
+        cruller_passes::close_loops(kernel);
+        let flow = Flow::new(kernel);
+        cruller_passes::opt_inductions(kernel, &flow, &group_shapes(kernel, &flow, inputs));
+    }
     if width > 1 {
         module.functions.values_mut().for_each(cruller_passes::scalarize);
     }
