@@ -12,6 +12,8 @@ const TIDY: &str = "sroa,early-cse<memssa>,infer-spaces,instcombine<no-verify-fi
 /// How many instructions a loop may have when it is fully unrolled. One that may free an array is worth more.
 const UNROLLING: u32 = 400;
 const ARRAY_UNROLLING: u32 = 4000;
+/// How many a loop may have when it does a few rounds at once, whose loads then overlap or merge.
+const SHORT_LOOP: u32 = 100;
 /// What a work-item could keep in registers.
 const REGISTER_BYTES: u64 = 512;
 
@@ -34,6 +36,9 @@ pub fn after_optimizing(module: &Module) {
     if entry.blocks().nth(1).is_some() {
         let has_arrays = (1..=REGISTER_BYTES).contains(&private_size(module, &[entry]));
         set_option("unroll-threshold", if has_arrays { ARRAY_UNROLLING } else { UNROLLING });
-        module.run_passes(&format!("function(loop(loop-unroll-full),{TIDY})"), None);
+        set_option("unroll-partial-threshold", SHORT_LOOP);
+        set_option("unroll-max-count", 4);
+        let partly = "loop-unroll<O2;partial;runtime;no-peeling;no-upperbound>";
+        module.run_passes(&format!("function(loop(loop-unroll-full),{TIDY},{partly},{TIDY})"), None);
     }
 }

@@ -1,13 +1,14 @@
 //! Lets a block's parameter share its register with the values that edges give it, so that most edges need no move.
 //!
 //! A varying value is written under the mask, so it need only be kept along its own lane's path. A uniform one is
-//! written for the whole thread, and must also be kept while other lanes run: from its definition to its last use.
+//! written for the whole thread, and must also be kept while its lanes wait and others run.
 
-use crate::structure::Piece;
+use crate::structure::{Piece, Structure};
 use crate::views::Views;
 use cranelift_entity::SecondaryMap;
 use cruller_ir::{Block, Function, Op, Value};
 use cruller_passes::analysis::{Flow, Shapes};
+use std::collections::HashSet;
 use std::ops::Range;
 
 /// Sorted and disjoint. Each instruction reads at one position, and writes at the next.
@@ -19,6 +20,7 @@ pub type Leaders = SecondaryMap<Value, Option<Value>>;
 struct Positions<'a> {
     function: &'a Function,
     flow: &'a Flow,
+    direct: &'a HashSet<(Block, usize)>,
     /// A block ends after its exit has read its operands.
     blocks: SecondaryMap<Block, Range<u32>>,
     loop_ends: SecondaryMap<Block, u32>,
@@ -28,7 +30,7 @@ struct Positions<'a> {
     live_in: SecondaryMap<Block, Option<Value>>,
 }
 
-pub fn coalesce(function: &Function, flow: &Flow, shapes: &Shapes, views: &Views, pieces: &[Piece]) -> Leaders {
+pub fn coalesce(function: &Function, flow: &Flow, shapes: &Shapes, views: &Views, structure: &Structure) -> Leaders {
     let has_own_register = |value: Value| match function[value].op {
         Op::Param => !function.params().contains(&value),
         // A message writes a whole register.
@@ -48,11 +50,10 @@ pub fn coalesce(function: &Function, flow: &Flow, shapes: &Shapes, views: &Views
     }
     pairs.sort_by_key(|pair| pair.0);
 
-    let mut positions = Positions::new(function, flow, views, pieces, &leaders);
+    let mut positions = Positions::new(function, flow, views, structure, &leaders);
     let mut lives = SecondaryMap::<Value, Life>::new();
     for value in leaders.values().flatten().copied() {
-        lives[value] =
-            if shapes[value].is_uniform() { positions.of_uniform(value) } else { positions.of_varying(value) };
+        lives[value] = positions.life(value, shapes[value].is_uniform());
     }
     let find = |leaders: &Leaders, value| {
         std::iter::successors(Some(value), |&it| leaders[it].filter(|&above| above != it)).last().unwrap_or(value)
@@ -88,11 +89,12 @@ fn tidy(mut life: Life) -> Life {
 }
 
 impl<'a> Positions<'a> {
-    fn new(function: &'a Function, flow: &'a Flow, views: &Views, pieces: &[Piece], wanted: &Leaders) -> Self {
+    fn new(function: &'a Function, flow: &'a Flow, views: &Views, structure: &'a Structure, wanted: &Leaders) -> Self {
         let (blocks, loop_ends, definitions, uses, live_in) = Default::default();
-        let mut positions = Self { function, flow, blocks, loop_ends, definitions, uses, live_in };
+        let mut positions =
+            Self { function, flow, direct: &structure.direct, blocks, loop_ends, definitions, uses, live_in };
         let (mut now, mut open) = (0, Vec::new());
-        for piece in pieces {
+        for piece in &structure.pieces {
             match *piece {
                 Piece::Loop(header) => open.push(header),
                 Piece::Repeat(_) => positions.loop_ends[open.pop().expect("a loop is open")] = now,
@@ -123,34 +125,40 @@ impl<'a> Positions<'a> {
         self.definitions[value].expect("the value has a register")
     }
 
-    fn of_varying(&mut self, value: Value) -> Life {
+    /// A uniform value is also kept while lanes that need it wait.
+    fn life(&mut self, value: Value, is_uniform: bool) -> Life {
         let ((home, defined), cfg) = (self.definition(value), &self.flow.cfg);
         let start = |block: Block| if block == home { defined } else { self.blocks[block].start };
         let mut life: Life = self.uses[value].iter().map(|&(block, at)| start(block)..at + 1).collect();
         life.push(defined..defined + 1);
-        let mut waiting: Vec<_> = self.uses[value].iter().map(|used| used.0).filter(|&block| block != home).collect();
-        while let Some(block) = waiting.pop() {
+        let mut needed_at = Vec::from_iter((self.function[value].op == Op::Param).then_some(home));
+        let mut blocks: Vec<_> = self.uses[value].iter().map(|used| used.0).filter(|&block| block != home).collect();
+        while let Some(block) = blocks.pop() {
             if self.live_in[block].replace(value) != Some(value) {
                 life.extend(cfg.predecessors[block].iter().map(|&from| start(from)..self.blocks[from].end));
-                waiting.extend(cfg.predecessors[block].iter().filter(|&&from| from != home));
+                blocks.extend(cfg.predecessors[block].iter().filter(|&&from| from != home));
+                needed_at.push(block);
             }
+        }
+        for &block in needed_at.iter().filter(|_| is_uniform) {
+            life.extend(cfg.predecessors[block].iter().filter_map(|&from| self.wait(from, block)));
         }
         tidy(life)
     }
 
-    fn of_uniform(&self, value: Value) -> Life {
-        let ((home, defined), Flow { cfg, loops, .. }) = (self.definition(value), self.flow);
-        let ends = self.uses[value].iter().map(|&(block, at)| {
-            let outermost = loops.around(block).take_while(|&header| !loops.contains(header, home)).last();
-            outermost.map_or(at + 1, |header| self.loop_ends[header])
-        });
-        let mut life = Vec::from_iter(Some(defined..ends.max().unwrap_or(defined + 1)));
-        if self.function[value].op == Op::Param {
-            for &from in &cfg.predecessors[home] {
-                let written = self.blocks[from].end - 1;
-                life.push(written..if written < defined { defined } else { self.loop_ends[home] });
-            }
-        }
-        tidy(life)
+    /// What may run while lanes are on their way along an edge.
+    fn wait(&self, from: Block, to: Block) -> Option<Range<u32>> {
+        let Flow { loops, schedule, .. } = self.flow;
+        let (left, goes_back) = (self.blocks[from].end - 1, self.blocks[to].start <= self.blocks[from].start);
+        let end = if goes_back { self.loop_ends[to] } else { self.blocks[to].start };
+        let edge = self.function[from].exit.edges().iter().position(|edge| edge.to == to)?;
+        let is_direct = self.direct.contains(&(from, schedule.targets(self.function, from)[edge]));
+        let start = match loops.around(from).take_while(|&header| !loops.contains(header, to)).last() {
+            Some(header) if is_direct && loops.innermost(from) == Some(header) => self.loop_ends[header],
+            Some(header) => self.blocks[header].start,
+            None if is_direct => return None,
+            None => left,
+        };
+        Some(start..end).filter(|range| !range.is_empty())
     }
 }

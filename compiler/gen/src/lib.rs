@@ -88,11 +88,10 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Under a line that gives the width, registers and spills.
     pub fn assembly(&self, name: &str) -> String {
         let listing =
             cruller_gen_isa::disassemble(self.chip, &self.code.image).expect("what was encoded can be decoded");
-        format!("// {name}: {}\n{listing}", self.code.intel().summary(self.code.lanes))
+        format!("// {name}\n{listing}")
     }
 }
 
@@ -142,11 +141,12 @@ fn fit(module: &Module, setting: Setting, observe: Observe) -> Result<(Candidate
 
 fn select(mut module: Module, lowering: &Lowering, thrift: Thrift, observe: Observe) -> Result<Candidate, String> {
     match thrift {
-        Thrift::None => optimize::lighten_loops(module.kernel_mut()),
+        Thrift::None => optimize::lighten_loops(module.kernel_mut(), lowering),
         Thrift::AsWritten => {}
         Thrift::Reordered => optimize::order_by_depth(module.kernel_mut()),
     }
     cruller_passes::close_loops(module.kernel_mut());
+    optimize::step_after_testing(module.kernel_mut());
     observe("optimize_gen", &module);
     let (mut code, state) = select::select(module.kernel(), lowering)?;
     tidy::tidy(&mut code);

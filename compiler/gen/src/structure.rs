@@ -7,7 +7,7 @@
 
 use cruller_ir::{Block, Function};
 use cruller_passes::analysis::{Flow, Node, Schedule, Shapes};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 /// Of the last block's condition: the value that it must have, or `None` for all lanes.
 pub type When = Option<bool>;
@@ -36,6 +36,12 @@ pub enum Piece {
     Label(usize),
 }
 
+pub struct Structure {
+    pub pieces: Vec<Piece>,
+    /// The edges, from a block to a node, that all enabled lanes take together and at once.
+    pub direct: HashSet<(Block, usize)>,
+}
+
 type Targets = BTreeSet<usize>;
 
 struct Structurer<'a> {
@@ -53,9 +59,10 @@ struct Structurer<'a> {
     marked: Targets,
     labels: usize,
     pieces: Vec<Piece>,
+    direct: HashSet<(Block, usize)>,
 }
 
-pub fn structure(function: &Function, flow: &Flow, shapes: &Shapes) -> Vec<Piece> {
+pub fn structure(function: &Function, flow: &Flow, shapes: &Shapes) -> Structure {
     let Schedule { nodes, owner, .. } = &flow.schedule;
     let mut sources = vec![Vec::new(); nodes.len()];
     for &block in &flow.cfg.order {
@@ -68,13 +75,13 @@ pub fn structure(function: &Function, flow: &Flow, shapes: &Shapes) -> Vec<Piece
     (1..nodes.len()).filter(|&node| !is_arm[node]).for_each(|node| joins[owner[node]].push(node));
 
     let (depths, labels) = (vec![0; nodes.len()], nodes.len());
-    let (depth, loops, marked, pieces) = Default::default();
+    let (depth, loops, marked, pieces, direct) = Default::default();
     let mut structurer =
-        Structurer { function, flow, shapes, joins, is_arm, depths, depth, loops, marked, labels, pieces };
+        Structurer { function, flow, shapes, joins, is_arm, depths, depth, loops, marked, labels, pieces, direct };
     structurer.node(0);
-    let Structurer { mut pieces, marked, .. } = structurer;
+    let Structurer { mut pieces, marked, direct, .. } = structurer;
     pieces.retain(|piece| !matches!(piece, Piece::Mark { target, .. } if !marked.contains(target)));
-    pieces
+    Structure { pieces, direct }
 }
 
 impl Structurer<'_> {
@@ -162,6 +169,14 @@ impl Structurer<'_> {
     }
 
     fn exit(&mut self, block: Block) -> Targets {
+        for target in self.flow.schedule.targets(self.function, block) {
+            let latch = self.loops.last().filter(|_| self.leaves_loop(target)).map(|(nodes, _)| *nodes.end());
+            if !self.shapes.is_divergent(block)
+                && (self.is_arm[target] || self.depths[latch.unwrap_or(target)] == self.depth)
+            {
+                self.direct.insert((block, target));
+            }
+        }
         let mut edges = match self.flow.schedule.targets(self.function, block)[..] {
             [then, otherwise] if then != otherwise => [(then, true), (otherwise, false)],
             ref targets => return self.go(targets[0]),

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 pub fn tidy(code: &mut Code) {
     remove_dead_results(code);
     while shorten_jumps(&mut code.steps) {}
+    predicate_short_ifs(code);
     // A loop that ends by breaking out of itself repeats on the opposite condition.
     code.steps.dedup_by(|next, last| {
         let (repeat, leave) = (next.instruction, last.instruction);
@@ -91,4 +92,31 @@ fn shorten_jumps(steps: &mut Vec<Step>) -> bool {
     }
     *steps = kept;
     steps.len() != before
+}
+
+/// An `if` round so few instructions costs more than it could skip.
+const SHORT_IF: usize = 3;
+
+fn predicate_short_ifs(Code { steps, variables }: &mut Code) {
+    let mut kept = Vec::<Step>::new();
+    for step in steps.drain(..) {
+        // Scalars that only this arm reads may be computed whether lanes take it or not.
+        let can_go = |it: &&Step| {
+            let Instruction { predicate, condition, opcode, no_mask, .. } = it.instruction;
+            let is_harmless = || it.only_computes() && it.variables[0].is_some_and(|it| !variables[it].is_merged);
+            let is_plain = it.kind == Kind::Hardware && !it.is_boundary() && opcode != Opcode::Mach;
+            is_plain && predicate.is_none() && condition.is_none() && (!no_mask || is_harmless())
+        };
+        let arm = kept.len() - kept.iter().rev().take(SHORT_IF).take_while(can_go).count();
+        let opener = kept[..arm].last().map(|it| it.instruction).filter(|it| it.opcode == Opcode::If);
+        match opener.filter(|_| step.instruction.opcode == Opcode::Endif) {
+            Some(Instruction { predicate, flag, .. }) => {
+                kept.remove(arm - 1);
+                let masked = kept[arm - 1..].iter_mut().filter(|it| !it.instruction.no_mask);
+                masked.for_each(|it| it.instruction = Instruction { predicate, flag, ..it.instruction });
+            }
+            None => kept.push(step),
+        }
+    }
+    *steps = kept;
 }

@@ -31,16 +31,20 @@ impl Views {
         function.instructions().for_each(|value| views[value] = view(function, value));
         for (block, data) in &function.blocks {
             let selects = data.body.iter().filter(|&&value| function[value].op == Op::Select);
-            let mut tested: Vec<_> =
-                selects.map(|&select| function[select].args[0]).chain(data.exit.operand()).collect();
-            let is_only_here = |value: Value| uses[value] == 1 && homes[value] == Some(block);
+            let mut tested: Vec<_> = selects.map(|&select| function[select].args[0]).collect();
+            tested.extend(data.exit.operand().filter(|&condition| !is_overtaken(function, data, condition)));
+            let only_here =
+                |value: Value| (uses[value] == 1 && homes[value] == Some(block)).then(|| &function[value].op);
             while let Some(condition) = tested.pop() {
-                let Instruction { op, args, .. } = &function[condition];
-                let is_compare = |arg: &Value| is_only_here(*arg) && matches!(function[*arg].op, Op::Compare(_));
-                match op {
-                    _ if !is_only_here(condition) => continue,
-                    Op::Compare(_) => {}
-                    Op::Binary(And | Or) if args.iter().any(is_compare) => tested.extend(args),
+                match (only_here(condition), &function[condition].args[..]) {
+                    (Some(Op::Compare(_)), _) => {}
+                    // One flag serves a chain of these, but not a tree.
+                    (Some(Op::Binary(And | Or)), &[a, b]) => match [a, b].map(only_here) {
+                        [Some(Op::Compare(_)), _] | [_, Some(Op::Compare(_))] => tested.extend([a, b]),
+                        [Some(Op::Binary(And | Or)), _] => tested.push(a),
+                        [_, Some(Op::Binary(And | Or))] => tested.push(b),
+                        _ => continue,
+                    },
                     _ => continue,
                 }
                 views[condition] = Some(View::Operands);
@@ -63,6 +67,12 @@ impl Views {
             ) => self.read(function, of, visit),
         }
     }
+}
+
+/// Whether the block ends with what replaces an operand of its comparison, which may then take that one's register.
+fn is_overtaken(function: &Function, block: &BlockData, condition: Value) -> bool {
+    let is_compared = |arg: &Value| function[*arg].op == Op::Param && function[condition].args.contains(arg);
+    block.body.last().is_some_and(|&last| last != condition && function[last].args.iter().any(is_compared))
 }
 
 fn view(function: &Function, value: Value) -> Option<View> {

@@ -6,18 +6,20 @@ mod order;
 mod simplify;
 mod sums;
 
+use crate::lower::Lowering;
 use cranelift_entity::SecondaryMap;
 use cruller_ir::{Function, Value};
 use cruller_passes::analysis::Flow;
 
-pub use order::order_by_depth;
+pub use order::{order_by_depth, step_after_testing};
 pub use simplify::simplify;
 
 /// Takes what it can out of loops, at the cost of registers.
-pub fn lighten_loops(function: &mut Function) {
+pub fn lighten_loops(function: &mut Function, lowering: &Lowering) {
     let flow = Flow::new(function);
     hoist::hoist(function, &flow);
-    sums::regroup_addresses(function, &flow);
+    let shapes = lowering.shapes(function, &flow);
+    sums::regroup_addresses(function, &flow, &shapes);
     simplify(function);
     let flow = Flow::new(function);
     hoist::hoist(function, &flow);

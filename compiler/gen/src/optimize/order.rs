@@ -1,9 +1,10 @@
-//! Reorders each block to need few registers: a value is made just before its first use, the longest chain first.
+//! Reorders blocks to need fewer registers.
 
 use cranelift_entity::SecondaryMap;
-use cruller_ir::{Function, Value};
+use cruller_ir::{Function, Op, Value};
 use smallvec::SmallVec;
 
+/// Makes each value just before its first use, the longest chain first.
 pub fn order_by_depth(function: &mut Function) {
     // The length of the chain that leads to each instruction that is still to be placed, and otherwise 0.
     let mut depths = SecondaryMap::<Value, u32>::new();
@@ -41,5 +42,19 @@ fn place(function: &Function, root: Value, depths: &mut SecondaryMap<Value, u32>
             Some(&operand) => stack.push(operand),
             None => placed.extend(stack.pop().filter(|_| std::mem::take(&mut depths[value]) > 0)),
         }
+    }
+}
+
+/// Where a loop's test reads a variable's old value, puts the test and then the variable's step at the end of the block.
+pub fn step_after_testing(function: &mut Function) {
+    let uses = super::use_counts(function);
+    for block in function.blocks.keys() {
+        let (exit, body) = (&function[block].exit, &function[block].body);
+        let Some(test) = exit.operand().filter(|&it| uses[it] == 1 && body.contains(&it)) else { continue };
+        let is_tested = |arg: &Value| function[*arg].op == Op::Param && function[test].args.contains(arg);
+        let is_step = |&it: &Value| it != test && function[it].op.is_pure() && function[it].args.iter().any(is_tested);
+        let Some(step) = exit.uses().find(|it| is_step(it) && uses[*it] == 1 && body.contains(it)) else { continue };
+        function[block].body.retain(|value| ![test, step].contains(value));
+        function[block].body.extend([test, step]);
     }
 }

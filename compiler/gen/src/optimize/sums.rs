@@ -5,7 +5,7 @@
 use super::use_counts;
 use cranelift_entity::SecondaryMap;
 use cruller_ir::{BinaryOp::*, *};
-use cruller_passes::analysis::Flow;
+use cruller_passes::analysis::{Flow, Shapes};
 use std::collections::BTreeMap;
 
 /// How many operations to look through.
@@ -27,7 +27,7 @@ struct Sum {
 }
 
 /// Invariants must have been hoisted.
-pub fn regroup_addresses(function: &mut Function, flow: &Flow) {
+pub fn regroup_addresses(function: &mut Function, flow: &Flow, shapes: &Shapes) {
     let mut facts =
         Facts { uses: use_counts(function), depths: SecondaryMap::new(), is_handed_on: SecondaryMap::new() };
     for &block in &flow.cfg.order {
@@ -41,7 +41,7 @@ pub fn regroup_addresses(function: &mut Function, flow: &Flow) {
         };
         let mut sum = Sum::default();
         sum.take_apart(build.function, &facts, offset, 1);
-        build.function[value].args[1] = sum.build(build, &facts);
+        build.function[value].args[1] = sum.build(build, &facts, shapes);
         None
     });
 }
@@ -79,9 +79,11 @@ impl Sum {
         }
     }
 
-    fn build(&self, build: &mut Builder, facts: &Facts) -> Value {
+    fn build(&self, build: &mut Builder, facts: &Facts, shapes: &Shapes) -> Value {
         let mut groups = BTreeMap::<(usize, u32), Vec<(Value, BinaryOp)>>::new();
-        for (&term, &factor) in &self.terms {
+        // Sums of uniform terms are scalars.
+        let (uniform, varying) = self.terms.iter().partition::<Vec<_>, _>(|term| shapes[*term.0].is_uniform());
+        for (&term, &factor) in uniform.into_iter().chain(varying) {
             let (depth, sign) = (facts.depths[term], if (factor as i32) < 0 { Sub } else { Add });
             let (term, factor) = scale_product(build, facts, term, (factor as i32).unsigned_abs());
             groups.entry((depth, factor)).or_default().push((term, sign));

@@ -35,8 +35,8 @@ impl Flags {
     }
 
     fn find(&self, condition: Value, lanes: Lanes) -> Option<Flag> {
-        let holds = |held: &Option<(Value, u8)>| held.is_some_and(|held| held.0 == condition && held.1 >= lanes.count);
-        self.held.iter().position(holds).map(|flag| Flag(flag as u8))
+        let holds = |&flag: &usize| self.held[flag].is_some_and(|held| held.0 == condition && held.1 >= lanes.count);
+        (0..self.held.len()).filter(holds).max_by_key(|&flag| self.held[flag]).map(|flag| Flag(flag as u8))
     }
 }
 
@@ -64,29 +64,26 @@ impl Selector<'_> {
     }
 
     fn evaluate(&mut self, condition: Value, lanes: Lanes, flag: Flag) {
-        let ir::Instruction { op, args, .. } = &self.function[condition];
-        let is_fused_compare =
-            |arg: Value| self.views.of(arg).is_some() && matches!(self.function[arg].op, Op::Compare(_));
-        match *op {
-            _ if self.views.of(condition).is_none() => {
-                let kept = self.raw(condition);
-                self.push(
-                    Step::new(Opcode::Mov, lanes, Operand::null(Type::D).into(), &[kept])
-                        .setting(flag, Condition::NotEqual),
-                );
-            }
-            // The second comparison runs only where the first has not settled the matter.
-            Op::Binary(op) => {
-                let (first, second) = if is_fused_compare(args[1]) { (args[0], args[1]) } else { (args[1], args[0]) };
-                self.evaluate(first, lanes, flag);
-                let compare = self.compare(second, lanes, None, flag);
-                self.push(compare.when(flag, op == BinaryOp::And));
-            }
-            _ => {
-                let compare = self.compare(condition, lanes, None, flag);
-                self.push_test(compare);
-            }
+        let is_chain = |it: Value| self.views.of(it).is_some() && matches!(self.function[it].op, Op::Binary(_));
+        if !is_chain(condition) {
+            let test = self.single_test(condition, lanes, flag);
+            return self.push_test(test);
         }
+        // The second test runs only where the first has not settled the matter.
+        let ir::Instruction { op, args, .. } = &self.function[condition];
+        let (first, second) = if is_chain(args[1]) { (args[1], args[0]) } else { (args[0], args[1]) };
+        self.evaluate(first, lanes, flag);
+        let test = self.single_test(second, lanes, flag);
+        self.push(test.when(flag, *op == Op::Binary(BinaryOp::And)));
+    }
+
+    fn single_test(&mut self, condition: Value, lanes: Lanes, flag: Flag) -> Step {
+        if self.views.of(condition).is_some() {
+            return self.compare(condition, lanes, None, flag);
+        }
+        let kept = self.raw(condition);
+        let sources = [self.in_register(kept), Operand::d(0).into()];
+        Step::new(Opcode::Cmp, lanes, Operand::null(Type::D).into(), &sources).setting(flag, Condition::NotEqual)
     }
 
     /// A test for zero of what a logic instruction has just made becomes a part of that instruction.
@@ -121,7 +118,16 @@ impl Selector<'_> {
 
     pub(super) fn keep_condition(&mut self, value: Value) {
         let (lanes, home, compared) = (self.lanes(value), self.home(value), self.ty(self.function[value].args[0]));
-        let (flag, writes_dwords) = (self.flags.claim(value, lanes), !compared.is_float() || compared.bits() == 32);
+        // A scalar's flag has one channel, so the lanes get one of their own, which goes if they do not need it.
+        let flag = self.flags.claim(value, self.enabled());
+        if !lanes.masked {
+            let for_lanes = self.compare(value, Lanes::all(self.enabled().count), None, flag);
+            self.push(for_lanes);
+        }
+        let (flag, writes_dwords) = (
+            if lanes.masked { flag } else { self.flags.claim(value, lanes) },
+            !compared.is_float() || compared.bits() == 32,
+        );
         let compare = self.compare(value, lanes, writes_dwords.then_some(home), flag);
         self.push(compare);
         if !writes_dwords {

@@ -56,7 +56,7 @@ struct Selector<'a> {
 pub fn select(function: &Function, lowering: &Lowering) -> Result<(Code, GenCode), String> {
     let flow = &Flow::new(function);
     let (shapes, views) = (&lowering.shapes(function, flow), Views::new(function));
-    let pieces = structure(function, flow, shapes);
+    let structure = structure(function, flow, shapes);
     let mut code = Code::default();
     let mut selector = Selector {
         function,
@@ -64,7 +64,7 @@ pub fn select(function: &Function, lowering: &Lowering) -> Result<(Code, GenCode
         chip: lowering.setting.chip,
         flow,
         shapes,
-        leaders: coalesce(function, flow, shapes, &views, &pieces),
+        leaders: coalesce(function, flow, shapes, &views, &structure),
         views,
         uses: crate::optimize::use_counts(function),
         homes: SecondaryMap::new(),
@@ -78,7 +78,7 @@ pub fn select(function: &Function, lowering: &Lowering) -> Result<(Code, GenCode
         line: 0,
         code,
     };
-    selector.pieces(&pieces)?;
+    selector.pieces(&structure.pieces)?;
     let Selector { mut code, mut state, adopted, curbe, .. } = selector;
     for step in &mut code.steps {
         for slot in 0..4 {
