@@ -31,13 +31,11 @@ BUILTIN S dot(T a, T b) {
 #define SHRINK POWER_OF_TWO(-(BIAS * 3 / 4 + 8))
 
 BUILTIN S length(T p) {
-    S square = dot(p, p), unit = 1;
-    if (RARELY((square < LEAST_SQUARE) | (square == INF))) {
-        unit = PICK(square < 1, SHRINK, GROW);
-        p *= PICK(square < 1, GROW, SHRINK);
-        square = dot(p, p);
-    }
-    return SQRT(square) * unit;
+    S square = dot(p, p);
+    if (!RARELY((square < LEAST_SQUARE) | (square == INF))) return SQRT(square);
+
+    p *= PICK(square < 1, GROW, SHRINK);
+    return SQRT(dot(p, p)) * PICK(square < 1, SHRINK, GROW);
 }
 
 #undef RSQRT

@@ -316,7 +316,7 @@ impl Model<'_> {
         let mut ready = HashMap::<Value, f32>::with_capacity(length);
         // The work issued up to each instruction in flight, and when all before it are done.
         let mut in_flight = VecDeque::<(f32, f32)>::new();
-        let (mut work, mut now, mut done) = (0.0, 0f32, 0f32);
+        let (mut work, mut now, mut done, mut stored) = (0.0, 0f32, 0f32, 0f32);
         let rounds = (4 * WINDOW as usize / length.max(1)).min(8) + 2;
         let ends = (0..rounds).map(|_| {
             for block in usual().map(|&block| &function[block]) {
@@ -326,8 +326,18 @@ impl Model<'_> {
                         now = now.max(retired);
                     }
                     let operands = function[value].args.iter().filter_map(|arg| ready.get(arg));
-                    let finished = operands.fold(now, |latest, &it| latest.max(it)) + self.latency(value);
+                    // A scalar's loads from its private array may well be of what it has just stored there.
+                    let is_private = || {
+                        self.plan.tile.width == 1
+                            && function[function[value].args[0]].ty.space() == Some(Space::Private)
+                    };
+                    let earliest =
+                        if matches!(function[value].op, Op::Load(_)) && is_private() { now.max(stored) } else { now };
+                    let finished = operands.fold(earliest, |latest, &it| latest.max(it)) + self.latency(value);
                     ready.insert(value, finished);
+                    if matches!(function[value].op, Op::Store(_)) && is_private() {
+                        stored = finished;
+                    }
                     done = done.max(finished);
                     in_flight.push_back((work, done));
                 }

@@ -63,7 +63,7 @@ pub fn choose<'a>(
     let best = best.expect("there is a candidate");
     // Loops make the estimates rough: how often lanes part, and how often branches surprise, depends on the data.
     let flow = Flow::new(module.kernel());
-    let doubt = if flow.cfg.order.iter().any(|&block| flow.loops.is_header(block)) { 4.5 } else { 1.5 };
+    let doubt = if flow.cfg.order.iter().any(|&block| flow.loops.is_header(block)) { 4.5 } else { 2.5 };
     let is_close_call =
         fewest_cycles[usize::from(best.frame.width == 1)] < doubt * best.cost.cycles && !setting.target.profile;
     let fewest_cycles = fewest_cycles[0].min(fewest_cycles[1]);

@@ -10,7 +10,7 @@ pub fn lower_arithmetic(function: &mut Function, level: X86Level) {
     Builder::rewrite(function, |build, value| {
         let Instruction { op, ty, args, .. } = build.function[value].clone();
         match op {
-            Op::Binary(op @ (SDiv | UDiv | SRem | URem)) => divide(build, op, args[0], args[1]),
+            Op::Binary(op @ (SDiv | UDiv | SRem | URem)) => divide(build, op, args[0], args[1], level),
             Op::Binary(op @ (Shl | LShr | AShr))
                 if build.function.constant(args[1]).is_none_or(|count| count >= ty.bits().into()) =>
             {
@@ -30,7 +30,7 @@ fn float(build: &mut Builder, ty: Type, number: f64) -> Value {
     build.constant(ty, if ty.bits() == 32 { (number as f32).to_bits().into() } else { number.to_bits() })
 }
 
-fn divide(build: &mut Builder, op: BinaryOp, left: Value, right: Value) -> Option<Value> {
+fn divide(build: &mut Builder, op: BinaryOp, left: Value, right: Value, level: X86Level) -> Option<Value> {
     let (ty, signed) = (build.ty(left), matches!(op, SDiv | SRem));
     let divisors =
         if build.function[right].op == Op::Build { build.function[right].args.clone() } else { [right][..].into() };
@@ -64,7 +64,13 @@ fn divide(build: &mut Builder, op: BinaryOp, left: Value, right: Value) -> Optio
         let divisor = build.cast(to_float, right, wide);
         build.binary(FDiv, dividend, divisor)
     };
-    let quotient = build.cast(to_int, quotient, ty);
+    let quotient = if signed || level == X86Level::Avx512 || ty.bits() != 32 {
+        build.cast(to_int, quotient, ty)
+    } else {
+        // Only AVX-512 converts to unsigned numbers, and only a division by one can need that.
+        let (is_one, signed) = (build.compare_with(Predicate::Eq, right, 1), build.cast(CastOp::FToS, quotient, ty));
+        build.select(is_one, left, signed)
+    };
     if matches!(op, SDiv | UDiv) {
         return Some(quotient);
     }

@@ -122,14 +122,20 @@ impl Frame<'_> {
         let (function, single) = (plan.function, plan.tile);
         // Parts make their calls in turn, and so can share the callees' private memory.
         let has_no_private = self.private.size == 0 || (function.slots.is_empty() && !self.inputs.has_barriers);
-        if !has_no_private || self.inputs.has_sub_groups || may_spin(function) {
+        // Scalars have a block of it each, and a row of them has those side by side.
+        if (!has_no_private && self.width > 1) || self.inputs.has_sub_groups || may_spin(function) {
             return vec![single];
         }
+        let most_rows = if has_no_private { self.extents[1].typical } else { 1 };
         let forced = self.setting.target.debug_value("parts").and_then(|text| text.split_once('x'));
         if let Some((Ok(parts @ 1..=8), Ok(rows @ 1..=8))) =
             forced.map(|(parts, rows)| (parts.parse::<u32>(), rows.parse::<u32>()))
         {
-            return vec![Tile { parts: parts.next_power_of_two(), rows: rows.next_power_of_two(), ..single }];
+            return vec![Tile {
+                parts: parts.next_power_of_two(),
+                rows: if has_no_private { rows.next_power_of_two() } else { 1 },
+                ..single
+            }];
         }
         let (size, only_computes) = (function.instructions().count(), self.only_computes(plan));
 
@@ -137,7 +143,7 @@ impl Frame<'_> {
             [1, 2, 4, 8, 16].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
         let fits = |tile: &Tile| {
             tile.lanes() <= self.extents[0].typical.min(MAX_LANES)
-                && tile.rows <= self.extents[1].typical
+                && tile.rows <= most_rows
 && (self.setting.known.is_some() || (tile.rows == 1 && only_computes))
                 && tile.vectors() <= 16
  // Sixteen rows overflow a cache set, and pay only if they save writing half lines.

@@ -10,6 +10,7 @@ use super::{Butterfly, Copies, Emitter};
 use cruller_ir::*;
 
 const CACHE_LINE: u32 = 64;
+const PAGE: u64 = 4096;
 /// Room for `long16`.
 const SPARE: SlotData = SlotData { size: 128, alignment: 16 };
 
@@ -230,17 +231,49 @@ impl Emitter<'_, '_, '_> {
 
         let abilities = self.vectorizer.abilities;
         let has_mask = ty.bits() >= abilities.masked_bits;
-        match mask {
-            Some(mask) if !has_mask || elements > 1 || (transfer.stored.is_some() && !abilities.cheap_masked_store) => {
-                let all = self.all(mask);
-                self.either_way(all, None, |this, all| match all {
-                    true => dense(this, None),
-                    false if has_mask => dense(this, Some(mask)),
-                    false => this.scattered(transfer),
-                })
-            }
-            _ => dense(self, mask),
+        // No other thread has a share in these spaces, so what inactive lanes cover may be written back as it was.
+        let is_own = matches!(self.source[address].ty.space(), Some(Space::Local | Space::Private));
+        let can_ignore_mask = match transfer.stored {
+            None => !has_mask && elements > 0,
+            Some(_) => !has_mask && is_own && elements == ty.lanes().into(),
+        };
+        let is_slow = !has_mask || elements > 1 || (transfer.stored.is_some() && !abilities.cheap_masked_store);
+        let Some(mask) = mask.filter(|_| is_slow) else { return dense(self, mask) };
+        let masked = |this: &mut Self| if has_mask { dense(this, Some(mask)) } else { this.gathered(transfer) };
+        let all = self.all(mask);
+        if !can_ignore_mask || abilities.window_registers == 0 || access.volatile {
+            return self.either_way(all, None, |this, all| if all { dense(this, None) } else { masked(this) });
         }
+        let is_safe = self.is_in_an_active_page(start, (width - 1) * stride as u32 + ty.bytes(), Some(mask));
+        let Some(stored) = &transfer.stored else {
+            let is_safe = self.build.binary(BinaryOp::Or, is_safe, all);
+            return self.either_way(
+                is_safe,
+                Some(1),
+                |this, is_safe| if is_safe { dense(this, None) } else { masked(this) },
+            );
+        };
+        let blend = |this: &mut Self| {
+            let old = this.dense(start, ty, ty.lanes(), access, None, None);
+            let new: Copies = stored.iter().zip(old).map(|(&new, old)| this.build.select(mask, new, old)).collect();
+            this.dense(start, ty, ty.lanes(), access, None, Some(&new))
+        };
+        self.either_way(all, None, |this, all| match all {
+            true => dense(this, None),
+            false => {
+                this.either_way(is_safe, Some(1), |this, is_safe| if is_safe { blend(this) } else { masked(this) })
+            }
+        })
+    }
+
+    /// Whether so many bytes, among which are those of every active lane, lie in a page that one of them touches.
+    pub(super) fn is_in_an_active_page(&mut self, start: Value, bytes: u32, mask: Option<Value>) -> Value {
+        let place = self.build.bit_cast(start, Type::I64);
+        let within = self.build.binary_with(BinaryOp::And, place, PAGE - 1);
+        let fits = self.build.compare_with(Predicate::ULe, within, PAGE - u64::from(bytes));
+        // A block runs only if a lane of its tile is active.
+        let active = mask.filter(|_| self.tile.vectors() > 1).map(|mask| self.any([mask]));
+        active.map_or(fits, |active| self.build.binary(BinaryOp::And, fits, active))
     }
 
     pub(super) fn all(&mut self, mask: Value) -> Value {

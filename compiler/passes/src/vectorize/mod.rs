@@ -72,7 +72,8 @@ pub struct Abilities {
     /// Whether the low 32 bits of two addresses in one buffer tell how far apart they are.
     pub small_buffers: bool,
     pub register_bytes: u32,
-    /// The most registers of memory that are worth permuting in place of a gather.
+    /// The most registers of memory that are worth permuting in place of a gather. Unless that is none, any byte may
+    /// be read of a page that the kernel reads.
     pub window_registers: u32,
     /// Even where the lanes are unlikely to fit, to test the rare path.
     pub tries_every_window: bool,

@@ -10,7 +10,6 @@ use crate::analysis::{Address, Shapes};
 use crate::narrow_addresses::is_narrowed;
 use cruller_ir::{BinaryOp::*, *};
 
-const PAGE: u64 = 4096;
 /// How many operations to look through.
 const STEPS: u32 = 64;
 /// For an index of which nothing is known but that it is used as a table's.
@@ -168,8 +167,7 @@ impl Emitter<'_, '_, '_> {
         };
         let build = &mut *self.build;
         let start = build.offset(base, anchor);
-        let place = build.bit_cast(start, Type::I64);
-        let (in_page, anchor) = (build.binary_with(And, place, PAGE - 1), build.splat(anchor, width));
+        let anchor = build.splat(anchor, width);
         let offsets = build.binary(Sub, offsets, anchor);
         let mut strays = build.compare_with(Predicate::UGt, offsets, bytes - u64::from(ty.bytes()));
         // No element may straddle two words of the window.
@@ -178,12 +176,10 @@ impl Emitter<'_, '_, '_> {
             let straddles = build.compare_with(Predicate::Ne, within, 0);
             strays = build.binary(Or, strays, straddles);
         }
-        let mut fits = build.compare_with(Predicate::ULe, in_page, PAGE - bytes);
         if let Some(mask) = mask {
             strays = build.binary(And, strays, mask);
-            let is_needed = self.any([mask]);
-            fits = self.build.binary(And, fits, is_needed);
         }
+        let fits = self.is_in_an_active_page(start, bytes as u32, mask);
         let strays = self.any([strays]);
         let stay = self.build.not(strays);
         let fits = self.build.binary(And, fits, stay);

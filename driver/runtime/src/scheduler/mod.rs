@@ -11,8 +11,6 @@
 mod job;
 mod workers;
 
-use crate::Result;
-use crate::error::catch_panic;
 use crate::event::Event;
 use crate::os::{Lock, PerProcess, THREADS, now};
 use job::Job;
@@ -80,6 +78,16 @@ enum Work {
     Job(*const Job<'static>),
 }
 
+pub struct FreeCore(&'static Scheduler);
+
+impl Drop for FreeCore {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        (state.busy, state.compilers) = (state.busy - 1, state.compilers - 1);
+        self.0.release(state);
+    }
+}
+
 type Guard = MutexGuard<'static, State>;
 
 impl State {
@@ -145,18 +153,13 @@ impl Scheduler {
         self.release(state);
     }
 
-    /// Keeps a core free while `body` waits for the compiler. A helper that lost its core in the middle of a batch would
-    /// hold up its whole launch.
-    pub fn leave_a_core<T>(&'static self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Keeps a core free for the compiler. A helper that lost its core in the middle of a batch would hold up its launch.
+    pub fn leave_a_core(&'static self) -> Option<FreeCore> {
         let mut state = self.state.lock();
-        let core = usize::from(state.compilers < *THREADS / 2);
-        (state.busy, state.compilers) = (state.busy + core, state.compilers + core);
-        drop(state);
-        let result = catch_panic(body);
-        let mut state = self.state.lock();
-        (state.busy, state.compilers) = (state.busy - core, state.compilers - core);
-        self.release(state);
-        result
+        (state.compilers < *THREADS / 2).then(|| {
+            (state.busy, state.compilers) = (state.busy + 1, state.compilers + 1);
+            FreeCore(self)
+        })
     }
 
     /// Wakes the threads that sleep until something ends.

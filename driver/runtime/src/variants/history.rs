@@ -189,8 +189,11 @@ impl<C: Code> History<C> {
     }
 
     fn compile_aside(self: &Arc<Self>, source: &Arc<Source<C>>, key: Specialization, take: fn(&Self, Option<Arc<C>>)) {
-        let (history, source) = (self.clone(), source.clone());
-        let compile = move || take(&history, usable(scheduler::get().leave_a_core(|| source.compile(&key))));
+        let (history, source, core) = (self.clone(), source.clone(), scheduler::get().leave_a_core());
+        let compile = move || {
+            take(&history, usable(source.compile(&key)));
+            drop(core);
+        };
         // Without a thread, launches stay on the code that they have.
         let _ = os::spawn_thread("cruller variant", compile);
     }
