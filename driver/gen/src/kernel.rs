@@ -139,14 +139,14 @@ impl DeviceKernel for Kernel {
         }
         let arguments = memories.iter().map(|(index, memory)| self.argument(*index, memory)).collect::<Result<_>>()?;
         let request = Request { range, args, arguments, local_bytes };
-        Ok(Box::new(Launch { kernel: self, request, _memories: memories.into_iter().map(|it| it.1).collect() }))
+        Ok(Box::new(Launch { kernel: self, request, memories: memories.into_iter().map(|it| it.1).collect() }))
     }
 }
 
 struct Launch {
     kernel: Arc<Kernel>,
     request: Request,
-    _memories: Vec<Arc<Memory>>,
+    memories: Vec<Arc<Memory>>,
 }
 
 impl Command for Launch {
@@ -155,7 +155,13 @@ impl Command for Launch {
     }
 
     fn run(&mut self) -> Result<()> {
-        launch::run(&self.kernel, &self.request)
+        if let Some(warning) = launch::run(&self.kernel, &self.request)? {
+            log::warn!("{warning}");
+            if let Some(listener) = self.memories.first().and_then(|memory| memory.context.listener.as_ref()) {
+                listener(&warning);
+            }
+        }
+        Ok(())
     }
 
     fn amount(&self) -> u64 {

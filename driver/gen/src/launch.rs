@@ -3,11 +3,12 @@
 use crate::arguments::{Argument, Arguments};
 use crate::kernel::{Code, Kernel};
 use crate::state::Sources;
-use crate::submission::{self, Block, Failure, Submission, Writer};
+use crate::submission::{self, Block, Failure, Report, Submission, Writer};
 use crate::{batch, walks};
 use cruller_format::code::intel::{Input, MAX_BUFFER_BYTES, Memory, Surface};
 use cruller_format::launch::{Launch, PrintfHeader};
 use cruller_gen_commands::command::VfeState;
+use cruller_gen_sim::Fault;
 use cruller_runtime::memory::Allocation;
 use cruller_runtime::os::{Mapping, PAGE};
 use cruller_runtime::trace::record::Variant;
@@ -39,7 +40,8 @@ struct Run<'a> {
     allocations: Vec<Allocation>,
 }
 
-pub fn run(kernel: &Kernel, request: &Request) -> Result<()> {
+/// Returns a warning, if the simulator has seen the kernel run past a buffer's end.
+pub fn run(kernel: &Kernel, request: &Request) -> Result<Option<String>> {
     let (code, name) = (kernel.code()?, &kernel.info().name);
     let attempt = |copies_foreign| {
         let (submission, hidden, pages, allocations) = Default::default();
@@ -47,19 +49,22 @@ pub fn run(kernel: &Kernel, request: &Request) -> Result<()> {
     };
     let outcome =
         attempt(false).or_else(|why| if matches!(why, Failure::Unpinnable) { attempt(true) } else { Err(why) });
-    outcome.map_err(|failure| match failure {
-        Failure::Fault(fault) => {
-            let line = fault.offset.and_then(|offset| code.about.intel().source_line(offset));
-            let place = line.map_or(String::new(), |(file, number)| format!(" at {file}:{number}"));
-            error!(CL_OUT_OF_RESOURCES, "the kernel {name} has failed{place}: {fault}")
-        }
+    let describe = |fault: Fault| {
+        let line = fault.offset.and_then(|offset| code.about.intel().source_line(offset));
+        let place = line.map_or(String::new(), |(file, number)| format!(" at {file}:{number}"));
+        format!("in the kernel {name}{place}, {fault}")
+    };
+    let outcome = outcome.map(|overrun| overrun.map(describe)).map_err(|failure| match failure {
+        Failure::Fault(fault) => error!(CL_OUT_OF_RESOURCES, "{}", describe(fault)),
         Failure::Unpinnable => error!(CL_OUT_OF_RESOURCES, "i915 cannot pin the memory of the kernel {name}"),
         Failure::Other(error) => error,
-    })
+    });
+    // The queue keeps only the first failure for the application.
+    outcome.inspect_err(|error| log::error!("{error}"))
 }
 
 impl Run<'_> {
-    fn run(mut self, copies_foreign: bool) -> std::result::Result<(), Failure> {
+    fn run(mut self, copies_foreign: bool) -> std::result::Result<Option<Fault>, Failure> {
         let gpu = self.kernel.program.gpu;
         let arguments = Arguments::new(&gpu.part, &self.request.arguments, copies_foreign)?;
         self.submission.blocks.extend(arguments.placed.iter().map(|placed| placed.block.clone()));
@@ -68,13 +73,14 @@ impl Run<'_> {
         let outcome = gpu.submit(&self.submission);
         // What a kernel has printed before its fault may explain that.
         self.print();
-        if let Some(counts) = outcome? {
+        let report = outcome?;
+        if let Some(Report { counts, .. }) = &report {
             let items: u64 = self.request.range.global_size.iter().product();
             log::info!("{}: {items} work-items, {counts:?}", self.kernel.info().name);
         }
         arguments.copy_back();
         self.record_probes();
-        Ok(())
+        Ok(report.and_then(|report| report.overrun))
     }
 
     fn add(&mut self, start: usize, size: usize, is_writable: bool) -> Range<usize> {

@@ -17,7 +17,7 @@ mod submission;
 mod walks;
 
 use cruller_format::code::intel::Generation::{self, *};
-use cruller_gen_sim::Counts;
+
 use cruller_runtime::device::{Device, DeviceKernel, Driver, Opened, Properties};
 use cruller_runtime::executable::Executable;
 use cruller_runtime::os::{Lock, PerProcess, THREADS};
@@ -25,7 +25,7 @@ use kernel::{Kernel, Program};
 use part::Part;
 use simulator::Simulator;
 use std::sync::Arc;
-use submission::{Failure, Receiver, Submission};
+use submission::{Failure, Receiver, Report, Submission};
 
 /// None is opened unless `CRULLER_DEVICES` names it.
 pub const DRIVERS: [Driver; 5] = [
@@ -72,7 +72,7 @@ impl Gpu {
         Box::leak(Box::new(Self { part, properties, connect: Box::new(connect), receiver: PerProcess::new() }))
     }
 
-    fn submit(&'static self, submission: &Submission) -> Result<Option<Counts>, Failure> {
+    fn submit(&'static self, submission: &Submission) -> Result<Option<Report>, Failure> {
         self.receiver.get().lock().get_or_insert_with(&self.connect).run(submission)
     }
 }

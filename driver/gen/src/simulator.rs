@@ -1,11 +1,11 @@
 //! The simulator as a receiver. It gets each block to the byte, so that it notices any access past one.
 
 use crate::part::Part;
-use crate::submission::{self, Block, Failure, Receiver, Relocation, Submission};
+use crate::submission::{self, Block, Failure, Receiver, Relocation, Report, Submission};
 use cruller_format::code::intel::MAX_BUFFER_BYTES;
-use cruller_gen_sim::{Counts, Fault, Memory, Streamer};
+use cruller_gen_sim::{Fault, Memory, Streamer};
 use cruller_runtime::os::FloatMode;
-use cruller_runtime::{error, parallel};
+use cruller_runtime::{error, parallel, settings};
 use opencl_sys::CL_MEM_OBJECT_ALLOCATION_FAILURE;
 use std::sync::OnceLock;
 
@@ -26,7 +26,7 @@ impl Simulator {
     ///
     /// # Safety
     /// Each block must be valid, at the GPU's address that goes with it.
-    pub unsafe fn execute(&mut self, blocks: impl Iterator<Item = (Block, u64)>, batch: u64) -> Result<Counts, Fault> {
+    pub unsafe fn execute(&mut self, blocks: impl Iterator<Item = (Block, u64)>, batch: u64) -> Result<Report, Fault> {
         let (mut memory, panic) = (Memory::new(), OnceLock::new());
         for (Block { bytes, is_writable }, address) in blocks {
             // SAFETY: the caller's promise.
@@ -44,8 +44,11 @@ impl Simulator {
             });
             result.unwrap_or_else(|error| _ = panic.set(error.to_string()));
         };
-        let counts = self.streamer.run(&memory, batch, &cores);
-        panic.into_inner().map_or(counts, |why| Err(why.into()))
+        // Hardware checks these bounds, and so programs get away with it.
+        self.streamer.overrun = (!settings::DEBUG.iter().any(|word| word == "verify")).then(OnceLock::new);
+        let counts = self.streamer.run(&memory, batch, &cores)?;
+        let overrun = self.streamer.overrun.take().and_then(OnceLock::into_inner);
+        panic.into_inner().map_or(Ok(Report { counts, overrun }), |why| Err(why.into()))
     }
 }
 
@@ -61,7 +64,7 @@ pub fn place(objects: &[Block], first: u64) -> Option<Vec<u64>> {
 }
 
 impl Receiver for Simulator {
-    fn run(&mut self, submission: &Submission) -> Result<Option<Counts>, Failure> {
+    fn run(&mut self, submission: &Submission) -> Result<Option<Report>, Failure> {
         let objects = submission.objects();
         let places = match self.shares_addresses {
             true => objects.iter().map(|object| object.bytes.start as u64).collect(),

@@ -11,8 +11,14 @@ use std::ops::Range;
 
 /// Runs batches, one at a time, to their end.
 pub trait Receiver: Send {
-    /// Only the simulator counts. Relocations are applied in place, so a submission serves once.
-    fn run(&mut self, submission: &Submission) -> Result<Option<Counts>, Failure>;
+    /// Only the simulator reports. Relocations are applied in place, so a submission serves once.
+    fn run(&mut self, submission: &Submission) -> Result<Option<Report>, Failure>;
+}
+
+pub struct Report {
+    pub counts: Counts,
+    /// The first access past a buffer's end.
+    pub overrun: Option<Fault>,
 }
 
 pub enum Failure {

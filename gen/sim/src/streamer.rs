@@ -9,6 +9,7 @@ use cruller_gen_commands::command::{self, *};
 use cruller_gen_commands::state::InterfaceDescriptor;
 use cruller_gen_commands::{Layout, register};
 use cruller_gen_isa::Chip;
+use std::sync::OnceLock;
 
 pub(crate) const REGISTER: u32 = 32;
 
@@ -74,6 +75,8 @@ enum Activity {
 
 /// One hardware context, whose state lasts from one batch to the next.
 pub struct Streamer {
+    /// See [`crate::Dispatch::overrun`].
+    pub overrun: Option<OnceLock<Fault>>,
     chip: &'static Chip,
     is_gpgpu: bool,
     has_local_memory: bool,
@@ -88,7 +91,18 @@ pub struct Streamer {
 impl Streamer {
     pub fn new(chip: &'static Chip) -> Self {
         let (is_gpgpu, has_local_memory, heaps, vfe, curbe, descriptors, programs) = Default::default();
-        Self { chip, is_gpgpu, has_local_memory, heaps, vfe, curbe, descriptors, activity: Activity::Idle, programs }
+        Self {
+            overrun: None,
+            chip,
+            is_gpgpu,
+            has_local_memory,
+            heaps,
+            vfe,
+            curbe,
+            descriptors,
+            activity: Activity::Idle,
+            programs,
+        }
     }
 
     /// Runs the batch at an address. The calling threads must be in the default floating-point mode.
@@ -111,7 +125,7 @@ impl Streamer {
                 continue;
             } else if opcode == Walker::DESCRIPTION.opcode {
                 let walk = self.prepare(memory, &words).map_err(place)?;
-                counts += walk.run(&mut self.programs, cores)?;
+                counts += walk.run(&mut self.programs, cores, self.overrun.as_ref())?;
                 self.activity = Activity::Starting;
             } else {
                 self.set_state(memory, opcode, &words).map_err(place)?;

@@ -9,7 +9,7 @@ use cruller_gen_commands::state::InterfaceDescriptor;
 use cruller_gen_isa::Chip;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// Calls a function on at least one of the host's threads and on at most so many, and waits for all.
 pub type Cores<'a> = &'a dyn Fn(u32, &(dyn Fn() + Sync));
@@ -59,7 +59,12 @@ impl Walk<'_> {
         require(VfeState::scratch_bytes(self.chip, self.vfe.scratch_size).is_some(), "the scratch size is reserved")
     }
 
-    pub fn run(&self, programs: &mut Programs, cores: Cores) -> Result<Counts, Fault> {
+    pub fn run(
+        &self,
+        programs: &mut Programs,
+        cores: Cores,
+        overrun: Option<&OnceLock<Fault>>,
+    ) -> Result<Counts, Fault> {
         let Self { chip, memory, heaps, descriptor, .. } = *self;
         let local_memory = InterfaceDescriptor::local_bytes(chip, descriptor.local_size)
             .ok_or_else(|| "the size of local memory is reserved".to_owned())?;
@@ -73,6 +78,7 @@ impl Walk<'_> {
             local_memory: local_memory as usize,
             barrier: descriptor.barrier,
             control: 0,
+            overrun,
             stop: &AtomicBool::new(false),
         };
         let (groups, slots) = (self.groups(), (self.vfe.last_thread + 1) / descriptor.threads);

@@ -75,6 +75,7 @@ fn run_group(
         local_memory: 64,
         barrier: true,
         control: 0,
+        overrun: None,
         stop: &AtomicBool::new(false),
     };
     Core::new(&dispatch).run_group(threads, |thread, registers| {

@@ -3,8 +3,8 @@
 use super::node::{IoctlError, Node};
 use super::uapi::*;
 use crate::part::Part;
-use crate::submission::{self, Block, Failure, Receiver, Relocation, Submission};
-use cruller_gen_sim::Counts;
+use crate::submission::{self, Block, Failure, Receiver, Relocation, Report, Submission};
+
 use cruller_runtime::error;
 use opencl_sys::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_RESOURCES};
 use std::sync::Arc;
@@ -116,7 +116,7 @@ fn relocations(submission: &Submission, objects: &[Block], handles: &[u32]) -> V
 }
 
 impl Receiver for Context {
-    fn run(&mut self, submission: &Submission) -> Result<Option<Counts>, Failure> {
+    fn run(&mut self, submission: &Submission) -> Result<Option<Report>, Failure> {
         let error = match self.execute(submission).map_err(|error| (error.cause.raw_os_error(), error)) {
             Ok(true) => return Ok(None),
             Ok(false) | Err((Some(libc::EIO), _)) => {

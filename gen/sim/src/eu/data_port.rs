@@ -1,7 +1,7 @@
 //! Messages that read and write buffers, shared local memory and scratch space.
 //!
 //! Hardware ignores an address's low bits, and answers an access beyond a surface with zeros. Both are faults here,
-//! except that a block which starts within a surface may run past its end.
+//! except that a block which starts within a surface may run past its end, and see [`Dispatch::overrun`].
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
@@ -17,18 +17,21 @@ use crate::memory::Mapping;
 type Result<T = ()> = std::result::Result<T, String>;
 
 /// What a message's addresses are offsets into.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Window {
     space: Space,
     base: u64,
     size: u64,
     /// The last that an access fell in.
     mapping: Mapping,
+    /// If an access past the end goes on: what it reads or writes.
+    spare: Option<u64>,
+    overrun: Option<String>,
 }
 
 impl Window {
     fn new(space: Space, base: u64, size: u64) -> Self {
-        Self { space, base, size, mapping: Mapping::NONE }
+        Self { space, base, size, mapping: Mapping::NONE, spare: None, overrun: None }
     }
 
     /// The host's address of `size` bytes, which may be read, and written if `write`.
@@ -53,7 +56,11 @@ impl Window {
                 Space::Surface(index) => format!("surface {index}"),
                 Space::Flat => "memory".into(),
             };
-            return Err(format!("{} is out of bounds: {what} has {} bytes", access(), self.size));
+            let reason = || format!("{} is out of bounds: {what} has {} bytes", access(), self.size);
+            let spare = self.spare.as_mut().filter(|_| size <= 8).ok_or_else(reason)?;
+            self.overrun.get_or_insert_with(reason);
+            *spare = 0;
+            return Ok(std::ptr::from_mut(spare).cast());
         }
         let host;
         (self.mapping, host) = memory.find(self.base.wrapping_add(offset), size, write)?;
@@ -81,8 +88,7 @@ impl<'a> DataPort<'a> {
 
     #[inline(always)]
     fn window(&mut self, space: Space) -> Result<&mut Window> {
-        // The special indices, from 253 up, come first.
-        let slot = if let Space::Surface(index) = space { usize::from(index.wrapping_add(3)) + 1 } else { 0 };
+        let slot = slot(space);
         if self.windows.len() <= slot {
             self.windows.resize(slot + 1, None);
         }
@@ -99,9 +105,16 @@ impl<'a> DataPort<'a> {
             }
             Space::STATELESS | Space::STATELESS_INCOHERENT => Window::new(space, dispatch.general_state, 1 << 32),
             Space::Surface(index) => {
-                dispatch.surfaces.buffer(index).map(|(base, size)| Window::new(space, base, size))?
+                let (base, size) = dispatch.surfaces.buffer(index)?;
+                Window { spare: dispatch.overrun.map(|_| 0), ..Window::new(space, base, size) }
             }
         }))
+    }
+
+    /// The first access past a surface's end since the last call.
+    #[inline(always)]
+    pub fn take_overrun(&mut self, space: Space) -> Option<String> {
+        self.windows.get_mut(slot(space))?.as_mut()?.overrun.take()
     }
 
     /// A message with an address for each lane.
@@ -225,6 +238,11 @@ impl<'a> DataPort<'a> {
         }
         Ok(())
     }
+}
+
+/// The special indices, from 253 up, come first.
+fn slot(space: Space) -> usize {
+    if let Space::Surface(index) = space { usize::from(index.wrapping_add(3)) + 1 } else { 0 }
 }
 
 /// Hardware ignores a local address's high bits, and Intel's compiler keeps a tag in the top four.

@@ -14,6 +14,7 @@ mod program;
 mod registers;
 mod rounding;
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering, fence};
 
 use cruller_gen_isa::Message;
@@ -58,6 +59,9 @@ pub struct Dispatch<'a> {
     pub barrier: bool,
     /// What dword 0 of `cr0` starts as.
     pub control: u32,
+    /// If this is given, an access past a surface's end reads zeros and writes nothing, as in hardware, and the first
+    /// is noted here. Otherwise it is a fault.
+    pub overrun: Option<&'a OnceLock<Fault>>,
     /// Once it is set, groups end where they are, with no fault of their own.
     pub stop: &'a AtomicBool,
 }
@@ -271,7 +275,11 @@ impl Units<'_> {
             | Message::Scattered { space, lanes, .. }
             | Message::Atomic { space, lanes, .. } => {
                 reach(space)?;
-                self.data_port.scattered(sent, space, lanes, mask, payload, response)
+                self.data_port.scattered(sent, space, lanes, mask, payload, response)?;
+                if let Some((reason, first)) = self.data_port.take_overrun(space).zip(self.dispatch.overrun) {
+                    first.get_or_init(|| self.dispatch.program.fault(thread.flow.next - 1, reason));
+                }
+                Ok(())
             }
             Message::Block { access, space, size, aligned } => {
                 reach(space)?;

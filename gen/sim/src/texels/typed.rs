@@ -1,4 +1,6 @@
 //! The data port's typed messages, which convert between colours and a surface's format.
+//!
+//! Outside the image, they read zeros and write nothing. Many programs rely on that.
 
 use super::{Bindings, DWORDS, convert, enabled};
 use crate::streamer::require;
@@ -30,20 +32,18 @@ impl Bindings<'_> {
         };
         for lane in enabled(mask & header_mask, DWORDS) {
             let at = [0, 1, 2].map(|d| coordinates.get(DWORDS * d + lane).copied().unwrap_or(0));
-            let address = image.locate(at).ok_or_else(|| {
-                let (at, size) = (at.map(|at| at as i32), image.size);
-                format!("the pixel {at:?} is out of bounds: the image has {size:?}")
-            })?;
-            if access == Access::Write {
+            let address = image.locate(at);
+            if access != Access::Write {
+                let colour = address.map_or(Ok([0; 4]), |address| image.read(self.memory, address))?;
+                for (component, bits) in colour.into_iter().enumerate() {
+                    place(component).into_iter().for_each(|register| response[register + lane] = bits);
+                }
+            } else if let Some(address) = address {
                 let size = format.channel_bytes as usize;
                 for (channel, &component) in format.channels.components().iter().enumerate() {
                     let register = place(component).ok_or("a write must have all of the format's components")?;
                     let bytes = convert::encode(format, data[register + lane]).to_le_bytes();
                     self.memory.write(address + (channel * size) as u64, &bytes[..size])?;
-                }
-            } else {
-                for (component, bits) in image.read(self.memory, address)?.into_iter().enumerate() {
-                    place(component).into_iter().for_each(|register| response[register + lane] = bits);
                 }
             }
         }
