@@ -5,8 +5,10 @@ use serde_json::Value;
 use std::fs;
 
 const ITEMS: u64 = 1024;
+const GEN: [&str; 4] = ["gen7-sim:verify,simd16", "gen75-sim:simd8", "gen8-sim:simd16,spill", "gen9-sim:verify,simd8"];
 
-/// Profiles launches of `k(global float *, int)` under each setting. `check` finds a line by a word in its text.
+/// Profiles launches of `k(global float *, int)` under each setting, which may start with a device and a colon.
+/// `check` finds a line by a word in its text.
 fn profile(source: &str, header: &str, argument: i32, settings: &[&str], check: impl Fn(&dyn Fn(&str) -> Value)) {
     let folder = scratch();
     if Child::role().is_some() {
@@ -18,7 +20,11 @@ fn profile(source: &str, header: &str, argument: i32, settings: &[&str], check: 
     }
     let json = folder.path().join("json");
     for setting in settings {
-        let child = Child::new("profiled").env("CRULLER_DEBUG", setting).env("CRULLER_CACHE_DIR", "");
+        let (device, words) = setting.split_once(':').unwrap_or(("cpu", setting));
+        let child = Child::new("profiled")
+            .env("CRULLER_DEVICES", device)
+            .env("CRULLER_DEBUG", words)
+            .env("CRULLER_CACHE_DIR", "");
         let output = child.profiled(&["--json".as_ref(), json.as_os_str()]).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let report: Value = serde_json::from_slice(&fs::read(&json).unwrap()).unwrap();
@@ -67,11 +73,17 @@ fn lines_count_as_written_whatever_is_unrolled_or_inlined() {
     }";
     let each = [("2 * x", 8), ("i < 4", 5), ("continue", 1), ("copy =", 3), ("while", 4), ("barrier", 3), ("sum--", 0)];
     let some = [("x > 2", 512), ("x = 7", 510), ("j < 0", 3 * 512), ("case 1", 512), ("break", 512), ("default", 512)];
-    profile(source, header, 3, &["verify,general", "verify,specialize", "verify,specialize,lanes=1"], |line| {
-        for (word, runs) in each.map(|(word, runs)| (word, runs * ITEMS)).into_iter().chain(some) {
-            assert_eq!(line(word)["runs"], runs, "{word}");
-        }
-    });
+    profile(
+        source,
+        header,
+        3,
+        &[&["verify,general", "verify,specialize", "verify,specialize,lanes=1"], &GEN[..]].concat(),
+        |line| {
+            for (word, runs) in each.map(|(word, runs)| (word, runs * ITEMS)).into_iter().chain(some) {
+                assert_eq!(line(word)["runs"], runs, "{word}");
+            }
+        },
+    );
 }
 
 #[test]
@@ -93,6 +105,17 @@ fn idle_lanes_gathers_and_scatters_show_at_their_lines() {
 }
 
 #[test]
+fn idle_lanes_show_on_gen() {
+    let source = "kernel void k(global float *p, int n) {
+        int id = get_global_id(0);
+        if (id % 4 == 0)
+            p[id] = n;
+    }";
+    let lanes = |line: Value| ["active_lanes", "lanes"].map(|name| line[name].clone());
+    profile(source, "", 1, &GEN, |line| assert_eq!(lanes(line("p[id]")), [ITEMS / 4, ITEMS]));
+}
+
+#[test]
 fn each_loop_gets_time_and_a_first_arrival_in_their_order() {
     let source = "kernel void k(global float *p, int n) {
         float x = p[get_global_id(0)];
@@ -101,7 +124,7 @@ fn each_loop_gets_time_and_a_first_arrival_in_their_order() {
         for (int c = n; c < 0; c++) x = x * 0.75f + 3;
         p[get_global_id(0)] = x;
     }";
-    profile(source, "", 1000, &["general", "specialize"], |line| {
+    profile(source, "", 1000, &[&["general", "specialize"], &GEN[..]].concat(), |line| {
         let [first, second] = ["int a", "int b"].map(line);
         assert!(first["share"].as_f64() > Some(0.0) && second["share"].as_f64() > Some(0.0));
         assert!(

@@ -18,6 +18,7 @@ mod views;
 use allocate::{Outcome, Places, Policy, allocate};
 use cruller_format::code::intel::{GenCode, Generation, SourceLine};
 use cruller_format::code::{Details, KernelCode};
+use cruller_format::probes::Probes;
 use cruller_format::program::{KernelInfo, SourceLines};
 use cruller_format::target::Target;
 use cruller_gen_isa::Chip;
@@ -33,13 +34,15 @@ pub type Observe<'a> = &'a mut dyn FnMut(&str, &Module);
 pub struct Setting<'a> {
     pub target: &'a Target,
     pub info: &'a KernelInfo,
+    /// The front end's table, if the kernel is to be profiled.
+    probes: Option<&'a Probes>,
     generation: Generation,
     chip: &'static Chip,
 }
 
 impl<'a> Setting<'a> {
-    pub fn new(target: &'a Target, generation: Generation, info: &'a KernelInfo) -> Self {
-        Self { target, info, generation, chip: Chip::ALL[generation as usize] }
+    pub fn new(target: &'a Target, generation: Generation, info: &'a KernelInfo, probes: Option<&'a Probes>) -> Self {
+        Self { target, info, probes, generation, chip: Chip::ALL[generation as usize] }
     }
 
     fn address_type(&self) -> Type {
@@ -80,6 +83,7 @@ struct Candidate {
     code: Code,
     state: GenCode,
     width: u32,
+    probes: Option<Probes>,
 }
 
 pub struct Compiled {
@@ -97,7 +101,7 @@ impl Compiled {
 
 /// The kernel must have no calls. An error says what the kernel asks that the device lacks.
 pub fn compile(module: &Module, lines: &SourceLines, setting: Setting, observe: Observe) -> Result<Compiled, String> {
-    let (Candidate { code, mut state, width }, places) = fit(module, setting, observe)?;
+    let (Candidate { code, mut state, width, probes }, places) = fit(module, setting, observe)?;
     let (program, numbers) = finish::finish(&code, &places);
     let encoded = cruller_gen_isa::encode(setting.chip, &program)
         .unwrap_or_else(|error| panic!("{error}\n{}", cruller_gen_isa::listing(setting.chip, &program)));
@@ -108,7 +112,13 @@ pub fn compile(module: &Module, lines: &SourceLines, setting: Setting, observe: 
     state.lines.dedup_by_key(|line| (line.file, line.number));
     let pressure = lives::pressure(&code, &lives::lives(&code));
     state.registers = pressure.into_iter().max().unwrap_or(0).div_ceil(REGISTER);
-    let code = KernelCode { image: encoded.bytes, lanes: width, details: Details::Gen(state), ..KernelCode::default() };
+    let code = KernelCode {
+        image: encoded.bytes,
+        lanes: width,
+        probes,
+        details: Details::Gen(state),
+        ..KernelCode::default()
+    };
     Ok(Compiled { code, chip: setting.chip })
 }
 
@@ -151,7 +161,7 @@ fn select(mut module: Module, lowering: &Lowering, thrift: Thrift, observe: Obse
     let (mut code, state) = select::select(module.kernel(), lowering)?;
     tidy::tidy(&mut code);
     let state = GenCode { constants: lowering.constants.clone(), private_bytes: lowering.private_bytes, ..state };
-    Ok(Candidate { code, state, width: lowering.width })
+    Ok(Candidate { code, state, width: lowering.width, probes: lowering.probes.clone() })
 }
 
 /// Keeps the old order if only that fits.

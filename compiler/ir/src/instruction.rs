@@ -90,6 +90,7 @@ pub enum Op {
     /// Appends a record of `i64` words to the printf buffer, and gives printf's `i32` result.
     Printf,
     /// Reads the device's clock, an `i64` that never goes back, once all earlier instructions are done.
+    /// A back end without such integers reads its halves, as an `i32x2`, once for a sub-group.
     Clock,
     /// `amount`: adds an unsigned integer to one of the profiler's counters. A work-item adds an `i1`.
     Count(Counter),

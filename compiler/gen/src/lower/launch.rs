@@ -130,6 +130,21 @@ impl Lowering<'_> {
         build.cast(CastOp::ZExt, number, Type::I32)
     }
 
+    /// Each hardware thread has a block of the probes' memory to itself.
+    pub(super) fn insert_probes(&mut self, module: &mut Module) {
+        let Some(probes) = &mut self.probes else { return };
+        // This stands in until the block's size is known.
+        let block = module.kernel_mut().add_value(Op::Param, Type::pointer(Space::Global), &[]);
+        cruller_passes::insert_sub_group_probes(module, probes, self.width, |_| block);
+        let (bytes, mut replacements) = (8 * probes.words() as u64, SecondaryMap::new());
+        prepend(module.kernel_mut(), |build| {
+            let (start, share) =
+                (self.input(build, Source::Start(Root::Memory(Memory::Probes))), self.thread_share(build, bytes));
+            replacements[block] = Some(build.offset(start, share));
+        });
+        module.kernel_mut().replace_uses(&replacements);
+    }
+
     /// Vectors must have been split.
     pub(super) fn lower_private(&mut self, module: &mut Module) -> Result<(), String> {
         // These stand in until the layout is known.

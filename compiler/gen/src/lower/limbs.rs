@@ -52,7 +52,12 @@ pub fn lower_limbs(function: &mut Function) -> Result<(), String> {
         let result = with_pen(build, |pen| {
             let args: Vec<Limbs> =
                 args.iter().map(|limbs| limbs.iter().map(|&limb| pen.term(limb)).collect()).collect();
-            Some(split(&op, from, ty, &args)?.iter().map(|limb| limb.value).collect::<Args>())
+            let limbs = if op == Op::Clock {
+                halves(pen.push(op.clone(), Type::I32.with_lanes(2), &[]))
+            } else {
+                split(&op, from, ty, &args)?
+            };
+            Some(limbs.iter().map(|limb| limb.value).collect::<Args>())
         });
         let result = result.unwrap_or_else(|| {
             outcome = Err(format!("the device has no '{op}' for {}", if is_split(ty) { ty } else { from }));
@@ -100,12 +105,13 @@ fn split<'p>(op: &Op, from: Type, ty: Type, args: &[Limbs<'p>]) -> Option<Limbs<
         Op::Cast(CastOp::Bits) if is_split(from) => {
             vec![pen.push(Op::Build, Type::I32.with_lanes(2), a).as_bits(ty)]
         }
-        Op::Cast(CastOp::Bits) => {
-            let pair = a[0].as_bits(Type::I32.with_lanes(2));
-            (0..2).map(|at| pen.build(|build| build.extract(pair.value, at))).collect()
-        }
+        Op::Cast(CastOp::Bits) => halves(a[0].as_bits(Type::I32.with_lanes(2))),
         _ => return None,
     })
+}
+
+fn halves(pair: Term) -> Limbs {
+    (0..2).map(|at| pair.pen.build(|build| build.extract(pair.value, at))).collect()
 }
 
 /// Makes the spare bits those of the number.

@@ -18,6 +18,7 @@ mod term;
 
 use crate::inputs::{Inputs, Source};
 use crate::{Observe, Setting};
+use cruller_format::probes::Probes;
 use cruller_ir::*;
 use cruller_passes::analysis::{Flow, Shape, Shapes, Spread};
 
@@ -30,11 +31,19 @@ pub struct Lowering<'a> {
     pub constants: Vec<u8>,
     /// Of a thread.
     pub private_bytes: u32,
+    pub probes: Option<Probes>,
 }
 
 impl<'a> Lowering<'a> {
     pub fn new(setting: Setting<'a>, width: u32) -> Self {
-        Self { setting, width, inputs: Inputs::default(), constants: Vec::new(), private_bytes: 0 }
+        Self {
+            setting,
+            width,
+            inputs: Inputs::default(),
+            constants: Vec::new(),
+            private_bytes: 0,
+            probes: setting.probes.cloned(),
+        }
     }
 
     /// The kernel must have no calls.
@@ -43,6 +52,7 @@ impl<'a> Lowering<'a> {
         cruller_passes::make_reducible(module.kernel_mut());
         switches::lower_switches(module.kernel_mut());
         self.lower_launch(module);
+        self.insert_probes(module);
         accesses::store_pointers_as(module.kernel_mut(), self.setting.address_type());
         cruller_passes::scalarize(module.kernel_mut());
         self.lower_private(module)?;

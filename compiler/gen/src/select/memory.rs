@@ -1,4 +1,4 @@
-//! Loads, stores, atomics, fences and barriers.
+//! Loads, stores, atomics, fences, barriers and the clock.
 
 use super::Selector;
 use super::messages::Part;
@@ -7,7 +7,7 @@ use crate::inputs::{Inputs, Root};
 use crate::machine::{Kind, Lanes, REGISTER, Reg, Step};
 use cruller_format::code::intel::{Memory, Surface};
 use cruller_gen_isa::message::{Access, Atomic, Space};
-use cruller_gen_isa::{Instruction, Message, Opcode, Operand, Type};
+use cruller_gen_isa::{Arf, Instruction, Message, Opcode, Operand, Type};
 use cruller_ir::{self as ir, AtomicOp, Function, Op, Value};
 
 /// The root of an address and its offset, unless it is a 64-bit one.
@@ -23,7 +23,7 @@ pub fn writes_global_memory(function: &Function, inputs: &Inputs, value: Value) 
     matches!(function[value].op, Op::Store(_) | Op::Atomic(_))
         && !matches!(
             rooted(function, inputs, function[value].args[0]),
-            Some((Root::Local | Root::Memory(Memory::Private), _))
+            Some((Root::Local | Root::Memory(Memory::Private | Memory::Probes), _))
         )
 }
 
@@ -145,6 +145,13 @@ impl Selector<'_> {
         self.send(lanes, Message::Fence { commit: true }, reply, &[Part::Header(self.curbe.header())], &[]);
         // Reading the reply is what waits for it.
         self.push(Step { kind: Kind::Await, ..Step::new(Opcode::Mov, lanes, Operand::null(Type::D).into(), &[reply]) });
+    }
+
+    /// One instruction reads both halves, so that the low one cannot wrap round between them.
+    pub(super) fn clock(&mut self, value: Value) {
+        let now = self.code.variable(8).retyped(Type::Ud);
+        self.homes[value] = Some((now.retyped(Type::D).scalar(), 4));
+        self.mov(Lanes::all(2), now, Operand::arf(Arf::Timestamp, Type::Ud).into());
     }
 
     pub(super) fn barrier(&mut self) {

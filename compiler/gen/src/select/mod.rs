@@ -111,6 +111,7 @@ impl Selector<'_> {
             Op::Atomic(op) => self.atomic(value, op, args)?,
             Op::Fence | Op::GroupFence => self.fence(),
             Op::Barrier => self.barrier(),
+            Op::Clock => self.clock(value),
             Op::SubGroupBarrier => {}
             Op::Image(op, image) => self.image(value, op, image.into(), args)?,
             Op::Collective(kind, op) => self.collective(value, kind, op, args[0]),

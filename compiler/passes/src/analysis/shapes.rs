@@ -121,6 +121,7 @@ impl Shapes {
 
         let unguarded = match instruction.op {
             Op::Collective(Collective::Reduce, _) | Op::Ballot if is_sub_group => Shape::UNIFORM,
+            Op::Clock if is_sub_group && instruction.ty.is_vector() => Shape::UNIFORM,
             Op::SubGroupShuffle if is_sub_group && operands[1].is_uniform() => Shape::UNIFORM,
             Op::Call(_) if spread.in_step && operands.iter().all(|operand| operand.is_uniform()) => Shape::UNIFORM,
             Op::Load(access) if access.volatile && !spread.in_step => Shape::VARYING,

@@ -48,18 +48,17 @@ fn take_counts(function: &mut Function, block: Block, point: u32, costs: &Costs)
     meanings
 }
 
-/// The kernel counts in private memory, which the back end can keep in registers or work out from a loop's bounds,
-/// and adds that to the block when it returns.
-pub fn lower(
-    function: &mut Function,
-    block: Value,
-    points: &Points,
-    costs: &Costs,
-    probes: &mut Probes,
-    is_kernel: bool,
-) {
+/// Where a function counts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Home {
+    Block,
+    /// The back end can keep that in registers, or work it out from a loop's bounds. A return adds it to the block.
+    Private,
+}
+
+pub fn lower(function: &mut Function, block: Value, points: &Points, costs: &Costs, probes: &mut Probes, home: Home) {
     let (first, start) = (probes.counters, Probes::site_start(probes.sites.len()) + probes.counters as usize);
-    let slot = is_kernel.then(|| function.slots.push(SlotData { size: 0, alignment: 8 }));
+    let slot = (home == Home::Private).then(|| function.slots.push(SlotData { size: 0, alignment: 8 }));
     let memory = |build: &mut Builder| match slot {
         Some(slot) => build.push(Op::Slot(slot), Type::pointer(Space::Private), &[]),
         None => Word::at(build, block, start).0,

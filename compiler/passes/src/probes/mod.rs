@@ -7,17 +7,31 @@ mod cost;
 mod counters;
 mod points;
 mod stamps;
+mod sub_groups;
 
 use cost::Costs;
+use counters::Home;
 use cranelift_entity::SecondaryMap;
 use cruller_format::probes::Probes;
 use cruller_ir::*;
+pub use sub_groups::insert_sub_group_probes;
 
 /// Completes the front end's table. `address` makes the address of the thread's block at the start of the kernel.
 pub fn insert_probes(
     module: &mut Module,
     probes: &mut Probes,
     vector_bytes: u32,
+    address: impl Fn(&mut Builder) -> Value,
+) {
+    insert(module, probes, vector_bytes, Home::Private, address);
+}
+
+/// `home` is where the kernel itself counts.
+fn insert(
+    module: &mut Module,
+    probes: &mut Probes,
+    vector_bytes: u32,
+    home: Home,
     address: impl Fn(&mut Builder) -> Value,
 ) {
     let costs = Costs::new(module, vector_bytes);
@@ -38,7 +52,14 @@ pub fn insert_probes(
                 function[value].args.push(block);
             }
         }
-        counters::lower(function, block, &plan.points, &costs, probes, id == Module::KERNEL);
+        counters::lower(
+            function,
+            block,
+            &plan.points,
+            &costs,
+            probes,
+            if id == Module::KERNEL { home } else { Home::Block },
+        );
         for (at, site) in plan.sites {
             let exit = std::mem::take(&mut function[at].exit);
             let mut build = Builder::new(function, at);

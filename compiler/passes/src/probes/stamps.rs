@@ -75,8 +75,10 @@ fn close(build: &mut Builder, block: Value, now: Value) {
     weights.add(build, weight);
 
     // The first samples find cold caches, so the gaps grow step by step.
-    let interval = build.i64(INTERVAL);
-    let (wanted, most) = (build.binary(UDiv, interval, ticks), build.binary_with(Mul, weight, 4));
+    let (interval, bounded) = (build.i32(INTERVAL as u32), build.binary_with(UMin, ticks, 2 * INTERVAL));
+    let narrow = build.cast(CastOp::Trunc, bounded, Type::I32);
+    let wanted = build.binary(UDiv, interval, narrow);
+    let (wanted, most) = (build.cast(CastOp::ZExt, wanted, Type::I64), build.binary_with(Mul, weight, 4));
     let next = build.binary(UMin, wanted, most);
     skip.set(build, next);
     let next_weight = build.binary_with(Add, next, 1);

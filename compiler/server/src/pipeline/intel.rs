@@ -8,7 +8,7 @@ use cruller_gen_backend::Setting;
 
 pub fn generate(kernel: Kernel, generation: intel::Generation, request: Generation) -> Result<Output, Error> {
     let Generation { target, wants_text, observer, .. } = request;
-    let (setting, name) = (Setting::new(target, generation, &kernel.info), &kernel.info.name);
+    let (setting, name) = (Setting::new(target, generation, &kernel.info, kernel.probes.as_ref()), &kernel.info.name);
     let compiled = cruller_gen_backend::compile(&kernel.module, &kernel.lines, setting, &mut |pass, module| {
         observer.pass(pass, module)
     })
