@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub struct Arguments {
     /// The OpenCL C source
     file: PathBuf,
-    /// The device, as `cruller devices` names it; or gen7, gen75, gen8 or gen9, which need not be there
+    /// The device, as `cruller devices` names it; or gen7, gen75, gen8, gen9 or one like sm90, which need not be there
     #[arg(long, default_value = "cpu")]
     device: String,
     #[arg(long, value_enum, default_value = "binary")]
@@ -81,6 +81,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn device(key: &str) -> Result<&'static RootDevice> {
+    if let Some(capability) = key.strip_prefix("sm").and_then(|digits| digits.parse().ok()) {
+        return Ok(RootDevice::new(cruller_nvidia::offline(capability)));
+    }
     if let Some(generation) = Generation::ALL.into_iter().find(|generation| generation.name() == key) {
         return Ok(RootDevice::new(cruller_gen::simulated(generation)));
     }

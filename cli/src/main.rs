@@ -63,7 +63,9 @@ fn main() -> ExitCode {
 }
 
 fn devices() -> Vec<(&'static str, Opened<&'static RootDevice>)> {
-    device::discover(&Vec::from_iter([cruller_cpu::DRIVER].into_iter().chain(cruller_gen::DRIVERS)))
+    device::discover(&Vec::from_iter(
+        [cruller_cpu::DRIVER, cruller_nvidia::DRIVER].into_iter().chain(cruller_gen::DRIVERS),
+    ))
 }
 
 fn list_devices() -> Result<()> {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 const CLANG: &str = "CodeGen Frontend Driver Options Parse Serialization Sema APINotes AnalysisLifetimeSafety Analysis \
                      ASTMatchers Edit AST Lex Support Basic";
-const LLVM: &str = "x86 passes linker bitwriter option frontendopenmp frontenddriver frontendhlsl coverage lto \
+const LLVM: &str = "x86 nvptx passes linker bitwriter option frontendopenmp frontenddriver frontendhlsl coverage lto \
                     windowsdriver plugins";
 
 fn main() {

@@ -31,12 +31,14 @@ pub struct Specialization {
     pub hurried: bool,
     /// Whether work-items share vectors, unless the compiler is to choose.
     pub in_vectors: Option<bool>,
-    /// How many threads share the launch.
+    /// How many threads share the launch; on a GPU, how many it holds at once.
     pub threads: u32,
     /// Known arguments, by ascending index: an integer's zero-extended bits, a sampler's bits or an image's format.
     pub values: Vec<(u32, u64)>,
     /// On a GPU, the largest power of two, up to 2^16, that the number of whole groups reaches.
     pub groups_at_least: [u32; 3],
+    /// On a GPU, the largest power of two, up to 8, that divides it.
+    pub groups_multiple: [u32; 3],
     /// On a GPU, a bound on a group's local memory, its arguments' included.
     pub local_bytes: u32,
 }

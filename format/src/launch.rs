@@ -70,6 +70,14 @@ impl PrintfHeader {
         Self { cursor: 0, limit: (bytes / size_of::<u64>() - 1).min(Self::MAX_WORDS as usize) as u32 }
     }
 
+    pub fn from_word(word: u64) -> Self {
+        Self { cursor: word as u32, limit: (word >> 32) as u32 }
+    }
+
+    pub fn to_word(self) -> u64 {
+        u64::from(self.cursor) | u64::from(self.limit) << 32
+    }
+
     /// The words that whole records take.
     pub fn used(self) -> usize {
         self.cursor.min(self.limit) as usize
@@ -99,6 +107,13 @@ pub struct ImageArg {
 impl ImageArg {
     /// A bit of the format, on a device whose texture units can read only some images.
     pub const HAS_TEXTURE: u32 = 1 << 31;
+
+    /// Writes itself to the start of an argument's place.
+    pub fn write_to(self, place: &mut [u8]) {
+        let words = [self.address, self.row_pitch, self.slice_pitch].map(u64::to_ne_bytes);
+        let numbers = [self.width, self.height, self.depth, self.format].map(u32::to_ne_bytes);
+        place[..size_of::<Self>()].copy_from_slice(&[words.as_flattened(), numbers.as_flattened()].concat());
+    }
 }
 
 /// The bits of a sampler, as OpenCL C's `CLK_` constants have them.

@@ -153,6 +153,9 @@ fn earlier(a: u64, b: u64) -> u64 {
 }
 
 impl Probes {
+    /// A GPU's threads add their blocks to one of so many, so that they seldom wait for each other.
+    pub const SHARED_BLOCKS: usize = 64;
+
     /// The position in a block of a site's first word. The counters start where the sites end.
     pub fn site_start(site: usize) -> usize {
         Header::Words as usize + site * Site::Words as usize

@@ -48,6 +48,8 @@ pub enum Emit {
     Ir,
     /// Answered with [`Output::Text`].
     Assembly,
+    /// Answered with an [`Output::Code`] that has nothing but [`KernelCode::worth_fixing`].
+    Survey,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

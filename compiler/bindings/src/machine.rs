@@ -21,14 +21,34 @@ pub struct Machine {
 impl Machine {
     /// Makes position-independent code, and lists the sizes of its frames.
     pub fn x86(cpu: &CStr, features: &CStr) -> Self {
-        let triple = c"x86_64-unknown-linux-gnu";
-        let (mut target, mut error) = (null_mut(), null_mut());
-        // SAFETY: the strings are C strings, and the target is checked before it is used.
-        let raw = unsafe {
+        // SAFETY: the calls have no precondition.
+        unsafe {
             LLVMInitializeX86TargetInfo();
             LLVMInitializeX86Target();
             LLVMInitializeX86TargetMC();
             LLVMInitializeX86AsmPrinter();
+        }
+        let machine = Self::new(c"x86_64-unknown-linux-gnu", cpu, features);
+        // SAFETY: the machine is live.
+        unsafe { cruller_list_stack_sizes(machine.raw) };
+        machine
+    }
+
+    pub fn ptx(gpu: &CStr, features: &CStr) -> Self {
+        // SAFETY: the calls have no precondition.
+        unsafe {
+            LLVMInitializeNVPTXTargetInfo();
+            LLVMInitializeNVPTXTarget();
+            LLVMInitializeNVPTXTargetMC();
+            LLVMInitializeNVPTXAsmPrinter();
+        }
+        Self::new(c"nvptx64-nvidia-cuda", gpu, features)
+    }
+
+    fn new(triple: &'static CStr, cpu: &CStr, features: &CStr) -> Self {
+        let (mut target, mut error) = (null_mut(), null_mut());
+        // SAFETY: the strings are C strings, and the target is checked before it is used.
+        let raw = unsafe {
             assert_eq!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut error), 0);
             LLVMCreateTargetMachine(
                 target,
@@ -40,8 +60,6 @@ impl Machine {
                 LLVMCodeModel::LLVMCodeModelSmall,
             )
         };
-        // SAFETY: the machine is live.
-        unsafe { cruller_list_stack_sizes(raw) };
         Self { raw, triple }
     }
 

@@ -85,6 +85,17 @@ impl Context {
         Attribute(unsafe { LLVMCreateEnumAttribute(self.raw, attribute_kind(name), number) })
     }
 
+    pub fn type_attribute(&self, name: &str, ty: Type) -> Attribute {
+        // SAFETY: the type is live.
+        Attribute(unsafe { LLVMCreateTypeAttribute(self.raw, attribute_kind(name), ty.0) })
+    }
+
+    /// The number of a scope of atomics.
+    pub fn scope(&self, name: &str) -> u32 {
+        // SAFETY: the pointer and length are a string's.
+        unsafe { LLVMGetSyncScopeID(self.raw, name.as_ptr().cast(), name.len()) }
+    }
+
     pub fn text_attribute(&self, name: &str, text: &str) -> Attribute {
         let (name_length, length) = (name.len() as u32, text.len() as u32);
         // SAFETY: the pointers and lengths are those of strings.

@@ -64,6 +64,7 @@ impl Value {
         fn ordering() -> Ordering = LLVMGetOrdering;
         fn success_ordering() -> Ordering = LLVMGetCmpXchgSuccessOrdering;
         fn set_ordering(ordering: Ordering) = LLVMSetOrdering;
+        fn set_scope(scope: u32) = LLVMSetAtomicSyncScopeID;
         fn atomic_op() -> AtomicOp = LLVMGetAtomicRMWBinOp;
         fn int_predicate() -> IntPredicate = LLVMGetICmpPredicate;
         fn real_predicate() -> RealPredicate = LLVMGetFCmpPredicate;

@@ -11,7 +11,6 @@ mod lower_arithmetic;
 mod lower_runtime;
 mod polling;
 mod tiles;
-mod worth_fixing;
 
 use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::probes::{Probes, Tile};
@@ -101,7 +100,7 @@ pub fn lower(
     let has_arrays = module.functions.values().any(|function| !function.slots.is_empty());
     module.functions.values_mut().for_each(cruller_passes::make_reducible);
     observe("make_reducible", &module);
-    let worth_fixing = worth_fixing::worth_fixing(&module, setting.info);
+    let worth_fixing = cruller_passes::analysis::worth_fixing(&module, setting.info);
     if setting.known.is_some_and(|known| known.distinct_buffers) {
         defer_sums::mark_sums(&mut module);
     }

@@ -98,6 +98,8 @@ pub enum Op {
     Call(Func),
     /// `address, arguments...`: calls a C function of the host that returns nothing.
     CallHost,
+    /// `arguments...`: calls one of LLVM's intrinsics, by its full name. A back end's last passes make these.
+    Intrinsic(Box<str>),
     /// Reads a variable. Passes use variables to change control flow, and then promote them to SSA values.
     Get(Variable),
     /// `value`: writes a variable.
@@ -396,7 +398,7 @@ impl Op {
         match self {
             Load(access) => access.volatile,
             Store(_) | Atomic(_) | Fence | Barrier | SubGroupBarrier | Printf | Clock | Count(_) => true,
-            _ => matches!(self, Call(_) | CallHost | Set(_) | GroupFence | Image(ImageOp::Write, _)),
+            _ => matches!(self, Call(_) | CallHost | Intrinsic(_) | Set(_) | GroupFence | Image(ImageOp::Write, _)),
         }
     }
 

@@ -74,6 +74,7 @@ fn detailed_op(name: &str, detail: &str) -> Option<Op> {
         "atomic" => detail.parse().ok().map(Op::Atomic),
         "count" => detail.parse().map(Counter::Flow).or(detail.parse().map(Counter::Line)).ok().map(Op::Count),
         "image" => detail.split_once('.').and_then(|(image, op)| Some(Op::Image(image_op(op)?, image.parse().ok()?))),
+        "intrinsic" => Some(Op::Intrinsic(detail.into())),
         "call" => entity("f", detail).map(Op::Call),
         "get" => entity("var", detail).map(Op::Get),
         "set" => entity("var", detail).map(Op::Set),

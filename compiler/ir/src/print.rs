@@ -69,6 +69,7 @@ impl Display for Op {
             Self::Clock => write!(f, "clock"),
             Self::Count(Counter::Flow(number)) => write!(f, "count.{number}"),
             Self::Count(Counter::Line(counter)) => write!(f, "count.{counter}"),
+            Self::Intrinsic(name) => write!(f, "intrinsic.{name}"),
             Self::CallHost => write!(f, "callhost"),
             Self::Printf => write!(f, "printf"),
             Self::Call(callee) => write!(f, "call.{callee}"),

@@ -158,6 +158,7 @@ impl Verifier<'_> {
             (Op::Atomic(op), &[address, ref rest @ ..]) => is_address(address) && atomic_takes(*op, ty, rest),
             (Op::Fence | Op::GroupFence | Op::Barrier | Op::SubGroupBarrier, []) => ty == Type::VOID,
             (Op::Image(op, _), _) => image_takes(*op, ty, operands),
+            (Op::Intrinsic(_), _) => true,
             (Op::Clock, []) => ty == Type::I64 || ty == Type::I32.with_lanes(2),
             (Op::Count(_), &[amount]) => ty == Type::VOID && is_index(amount),
             (Op::CallHost, &[address, ..]) => ty == Type::VOID && is_address(address),

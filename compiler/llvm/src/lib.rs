@@ -1,8 +1,11 @@
-//! The LLVM back end: emits the IR as LLVM's, and turns that into an image that the driver can map.
+//! The LLVM back end: emits the IR as LLVM's, and turns that into an x86 image that the driver can map, or into PTX.
 
 mod emit;
 mod image;
+mod ptx;
 mod ternary_logic;
+
+pub use ptx::{Parameter, Ptx};
 
 use cruller_bindings::{Context, Machine, Module, set_option};
 use cruller_format::code::KernelCode;
@@ -19,7 +22,8 @@ const LINEAR_PIPELINE: &str = "function(simplifycfg,instsimplify)";
 const MANY_BLOCKS: usize = 1_200;
 
 /// Where work-items share no vectors, LLVM may still find some in their loops.
-const SCALAR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),\
+const SCALAR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,aggressive-instcombine,\
+    loop-mssa(loop-rotate,licm),\
     loop(indvars,loop-deletion),loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg,slp-vectorizer,loop-mssa(licm))";
 
 /// Passes of the code generator that general code goes without: together they take a third of its time.
@@ -76,7 +80,7 @@ impl X86 {
         let context = Context::default();
         let module = Module::new(&context);
         machine.adopt(&module);
-        emit::emit(&module, ir, self.level);
+        emit::emit(&module, ir, emit::Flavor::X86(self.level));
         observe("emit", &module);
         if self.verify {
             module.verify()?;
@@ -86,11 +90,7 @@ impl X86 {
         // The front end raised these, for code that is yet to be vectorised.
         set_option("phi-node-folding-threshold", 2);
         set_option("two-entry-phi-node-folding-threshold", 4);
-        let is_hasty = matches!(self.effort, Effort::Hasty);
-        SLOW_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_hasty));
-        set_option("enable-misched", !is_hasty);
-        let is_huge = ir.functions.values().any(|function| function.instructions().count() > HUGE_FUNCTION);
-        QUADRATIC_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_huge));
+        choose_passes(matches!(self.effort, Effort::Hasty), ir);
         let pipeline = match self.effort {
             Effort::Hasty => HASTY_PIPELINE,
             Effort::Vectors => VECTOR_PIPELINE,
@@ -106,4 +106,12 @@ impl X86 {
         observe("tidy", &module);
         generate(&machine, &module)
     }
+}
+
+/// The options hold for the whole process, so each compilation sets them all.
+fn choose_passes(is_hasty: bool, ir: &cruller_ir::Module) {
+    SLOW_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_hasty));
+    set_option("enable-misched", !is_hasty);
+    let is_huge = ir.functions.values().any(|function| function.instructions().count() > HUGE_FUNCTION);
+    QUADRATIC_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_huge));
 }

@@ -34,7 +34,7 @@ pub use opt_prefetch::opt_prefetch;
 pub use opt_streaming::opt_streaming;
 pub use opt_trivial_params::opt_trivial_params;
 pub use opt_unroll_walks::opt_unroll_walks;
-pub use probes::{insert_probes, insert_sub_group_probes};
+pub use probes::{insert_gpu_probes, insert_probes, insert_sub_group_probes};
 pub use promote_variables::promote_variables;
 pub use scalarize::scalarize;
 pub use split_regions::{ItemState, Region, Regions, split_regions};

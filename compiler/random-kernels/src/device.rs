@@ -14,6 +14,7 @@ pub enum Device {
     Gen75Sim,
     Gen8Sim,
     Gen9Sim,
+    Nvidia,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +51,7 @@ const GEN7: Abilities =
 impl Device {
     pub fn abilities(self) -> Abilities {
         match self {
-            Self::Cpu => ALL,
+            Self::Cpu | Self::Nvidia => ALL,
             Self::Gen7Sim | Self::Gen75Sim => GEN7,
             Self::Gen8Sim | Self::Gen9Sim => GEN8,
         }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod intel;
+mod ptx;
 
 use crate::observer::Observer;
 use cruller_format::code::{KernelCode, Specialization};
@@ -61,7 +62,7 @@ fn kernel<'target>(
     observer: &mut Observer<'target>,
 ) -> Result<Output, Error> {
     let start = Instant::now();
-    let kernel = cruller_frontend::import_kernel(bitcode, name, target, known, &mut |stage, module| {
+    let mut kernel = cruller_frontend::import_kernel(bitcode, name, target, known, &mut |stage, module| {
         observer.stage(stage, module)
     })?;
     observer.pass("import", &kernel.module);
@@ -69,15 +70,26 @@ fn kernel<'target>(
         return Ok(Output::Text(kernel.module.to_string()));
     }
 
+    if emit == Emit::Survey {
+        let worth_fixing = survey(&mut kernel);
+        return Ok(Output::Code(KernelCode { worth_fixing, ..KernelCode::default() }));
+    }
+
     let request = Generation { target, known, wants_text: emit == Emit::Assembly, observer };
     let output = match target.machine {
         Machine::X86(level) => cpu::generate(kernel, level, request)?,
         Machine::Gen(generation) => intel::generate(kernel, generation, request)?,
-        Machine::Ptx(_) => return Err(String::from("this compiler has no back end for NVIDIA's GPUs").into()),
+        Machine::Ptx(capability) => ptx::generate(kernel, capability, request)?,
     };
     observer.stage("generate", &"");
     Ok(match output {
         Output::Code(code) => Output::Code(KernelCode { compile_micros: start.elapsed().as_micros() as u64, ..code }),
         text => text,
     })
+}
+
+/// Leaves the kernel reducible.
+fn survey(kernel: &mut cruller_frontend::Kernel) -> Vec<u32> {
+    kernel.module.functions.values_mut().for_each(cruller_passes::make_reducible);
+    cruller_passes::analysis::worth_fixing(&kernel.module, &kernel.info)
 }

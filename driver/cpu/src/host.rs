@@ -10,68 +10,8 @@ use std::arch::x86_64::__cpuid;
 
 pub const MAX_GROUP_SIZE: u64 = 4096;
 
-/// The extensions and the OpenCL C features. The device's other queries and the compiler both go by this list.
-const EXTENSIONS: &[&str] = &[
-    "cl_ext_float_atomics",
-    "cl_intel_required_subgroup_size",
-    "cl_intel_subgroups",
-    "cl_intel_unified_shared_memory",
-    "cl_khr_3d_image_writes",
-    "cl_khr_byte_addressable_store",
-    "cl_khr_create_command_queue",
-    "cl_khr_depth_images",
-    "cl_khr_device_uuid",
-    "cl_khr_extended_bit_ops",
-    "cl_khr_extended_versioning",
-    "cl_khr_fp16",
-    "cl_khr_fp64",
-    "cl_khr_global_int32_base_atomics",
-    "cl_khr_global_int32_extended_atomics",
-    "cl_khr_icd",
-    "cl_khr_image2d_from_buffer",
-    "cl_khr_int64_base_atomics",
-    "cl_khr_int64_extended_atomics",
-    "cl_khr_integer_dot_product",
-    "cl_khr_kernel_clock",
-    "cl_khr_local_int32_base_atomics",
-    "cl_khr_local_int32_extended_atomics",
-    "cl_khr_srgb_image_writes",
-    "cl_khr_subgroup_ballot",
-    "cl_khr_subgroup_clustered_reduce",
-    "cl_khr_subgroup_extended_types",
-    "cl_khr_subgroup_non_uniform_arithmetic",
-    "cl_khr_subgroup_non_uniform_vote",
-    "cl_khr_subgroup_rotate",
-    "cl_khr_subgroup_shuffle",
-    "cl_khr_subgroup_shuffle_relative",
-    "cl_khr_suggested_local_work_size",
-    "__opencl_c_3d_image_writes",
-    "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_atomic_order_seq_cst",
-    "__opencl_c_atomic_scope_all_devices",
-    "__opencl_c_atomic_scope_device",
-    "__opencl_c_ext_fp32_global_atomic_add",
-    "__opencl_c_ext_fp32_global_atomic_min_max",
-    "__opencl_c_ext_fp32_local_atomic_add",
-    "__opencl_c_ext_fp32_local_atomic_min_max",
-    "__opencl_c_ext_fp64_global_atomic_add",
-    "__opencl_c_ext_fp64_global_atomic_min_max",
-    "__opencl_c_ext_fp64_local_atomic_add",
-    "__opencl_c_ext_fp64_local_atomic_min_max",
-    "__opencl_c_fp64",
-    "__opencl_c_generic_address_space",
-    "__opencl_c_images",
-    "__opencl_c_int64",
-    "__opencl_c_integer_dot_product_input_4x8bit",
-    "__opencl_c_integer_dot_product_input_4x8bit_packed",
-    "__opencl_c_kernel_clock_scope_device",
-    "__opencl_c_kernel_clock_scope_sub_group",
-    "__opencl_c_kernel_clock_scope_work_group",
-    "__opencl_c_program_scope_global_variables",
-    "__opencl_c_read_write_images",
-    "__opencl_c_subgroups",
-    "__opencl_c_work_group_collective_functions",
-];
+/// Those that no other device has.
+const EXTENSIONS: &[&str] = &["cl_intel_subgroups", "cl_intel_unified_shared_memory"];
 
 const IMAGE_LIMITS: ImageLimits = ImageLimits {
     max_size_2d: 32768,
@@ -84,8 +24,11 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
 };
 
 pub fn properties() -> Properties {
-    let extensions =
-        [EXTENSIONS, extensions::COMMON, extensions::SPIRV].concat().into_iter().map(String::from).collect();
+    let extensions = [extensions::LIBRARY, EXTENSIONS, extensions::COMMON, extensions::SPIRV]
+        .concat()
+        .into_iter()
+        .map(String::from)
+        .collect();
     let debug = settings::DEBUG.clone();
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
     let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };

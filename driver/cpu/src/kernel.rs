@@ -3,7 +3,7 @@
 use crate::code::Code;
 use crate::{Program, grid, launch};
 use cruller_format::code::Specialization;
-use cruller_format::launch::ImageArg;
+
 use cruller_format::program::KernelInfo;
 use cruller_runtime::Result;
 use cruller_runtime::device::{DeviceKernel, KernelLaunch};
@@ -60,13 +60,7 @@ impl DeviceKernel for Kernel {
                 (&mut launch.args[self.info().args[*index].offset as usize..], memory.address as u64);
             match &memory.image {
                 None => place[..size_of::<u64>()].copy_from_slice(&address.to_ne_bytes()),
-                // SAFETY: the slice is as long as the value.
-                Some(image) => unsafe {
-                    place[..size_of::<ImageArg>()]
-                        .as_mut_ptr()
-                        .cast::<ImageArg>()
-                        .write_unaligned(image.to_arg(address))
-                },
+                Some(image) => image.to_arg(address).write_to(place),
             }
         }
         Ok(Box::new(launch::Launch { kernel: self, history, request: launch }))

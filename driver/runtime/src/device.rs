@@ -44,6 +44,10 @@ pub trait Device: Send + Sync {
         None
     }
 
+    fn clock_megahertz(&self) -> u32 {
+        (self.properties().clock_megahertz)()
+    }
+
     /// The hardware's own, if it has one.
     fn uuid(&self) -> Option<[u8; 16]> {
         None

@@ -8,7 +8,7 @@ use crate::trace::{
 use crate::{Result, bail, compiler};
 use cruller_format::binary::{self, Native, Portable};
 use cruller_format::code::{KernelCode, Specialization};
-use cruller_format::program::ProgramInfo;
+use cruller_format::program::{ArgInfo, ArgKind, ProgramInfo};
 use cruller_format::protocol::{Emit, Job, Output, Reply};
 use cruller_format::target::Target;
 use opencl_sys::CL_BUILD_PROGRAM_FAILURE;
@@ -50,6 +50,20 @@ impl Executable {
 
     pub fn cached_variant(&self, kernel: usize, specialization: &Specialization) -> Option<KernelCode> {
         self.code_of(kernel, compiler::recall(&self.key(kernel, Some(specialization)))?).ok()
+    }
+
+    /// [`KernelCode::worth_fixing`], for less than compiling the kernel would cost.
+    pub fn worth_fixing(&self, kernel: usize) -> Result<Vec<u32>> {
+        if let Some(code) = &*self.general[kernel].lock() {
+            return Ok(code.worth_fixing.clone());
+        }
+        let is_value = |arg: &ArgInfo| matches!(arg.kind, ArgKind::Value { .. });
+        if !self.info.kernels[kernel].args.iter().any(is_value) {
+            return Ok(Vec::new());
+        }
+        let key = compiler::key(&(self.key, kernel, Emit::Survey));
+        let ask = || compiler::ask_and_store(&key, self.target, self.job(kernel, None, Emit::Survey));
+        Ok(self.code_of(kernel, compiler::recall(&key).map_or_else(ask, Ok)?)?.worth_fixing)
     }
 
     pub fn kernel_key(&self, kernel: usize) -> KernelKey {

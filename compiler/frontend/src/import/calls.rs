@@ -83,7 +83,8 @@ impl Importer<'_, '_> {
             "clock" => (Op::Clock, args),
             "collective_memory" => {
                 let start = build.push(Op::Area(Area::Local), ty, &[]);
-                return Some(build.offset_by(start, collectives::memory_start(self.symbols.locals_size) as i64));
+                let offset = build.i64(collectives::memory_start(self.symbols.locals_size));
+                return Some(build.push(Op::Offset, ty, &[start, offset]));
             }
             _ if let Some((kind, op)) = name.strip_prefix("collective_").and_then(|rest| rest.split_once('_')) => {
                 (Op::Collective(kind.parse().ok()?, op.parse().ok()?), args)

@@ -255,7 +255,13 @@ impl Importer<'_, '_> {
             (Op::Table(symbols.tables[&variable]), 0)
         };
         let start = self.build.push(op, ty, &[]);
-        Ok(self.build.offset_by(start, offset as i64))
+        // Also at offset 0, so that a local variable can be told from the others by its first offset.
+        let offset = self.build.i64(offset);
+        Ok(if ty.space() == Some(Space::Local) {
+            self.build.push(Op::Offset, ty, &[start, offset])
+        } else {
+            self.build.offset(start, offset)
+        })
     }
 }
 

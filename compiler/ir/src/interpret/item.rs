@@ -166,6 +166,7 @@ impl<'m> Frame<'m> {
             Op::Fence | Op::GroupFence | Op::Count(_) => Lanes::new(),
             Op::Image(..) => return Err("there is no image unit".into()),
             Op::Clock => one(0),
+            Op::Intrinsic(name) => return Err(format!("there is no {name}")),
             Op::CallHost => return Err("there is no host to call".into()),
             Op::Query(query, dimension) => {
                 let sub_group_size = machine.module.sub_group_size.max(1).into();

@@ -73,8 +73,8 @@ impl Emitter<'_> {
 
     /// One of x86's estimates for floats. All widths of one level give the same bits.
     fn estimate(&self, name: &str, operand: llvm::Value, lanes: u32) -> llvm::Value {
-        let native = lanes.next_power_of_two().clamp(4, self.level.vector_bytes() / 4);
-        self.in_native_pieces([operand], lanes, native, |[piece]| match self.level {
+        let native = lanes.next_power_of_two().clamp(4, self.level().vector_bytes() / 4);
+        self.in_native_pieces([operand], lanes, native, |[piece]| match self.level() {
             X86Level::Avx512 => {
                 let all = self.context.int(native.max(8)).constant((1 << native.max(8)) - 1);
                 self.build.intrinsic(

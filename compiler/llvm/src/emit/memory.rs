@@ -1,7 +1,7 @@
 //! Loads, stores and atomics.
 
 use super::Emitter;
-use cruller_bindings::{self as llvm, Ordering::LLVMAtomicOrderingSequentiallyConsistent as IN_ORDER, Place, names};
+use cruller_bindings::{self as llvm, Ordering, Place, names};
 use cruller_ir::{Access, AtomicOp, Instruction, Space, Type, Value};
 
 impl Emitter<'_> {
@@ -53,22 +53,33 @@ impl Emitter<'_> {
         store
     }
 
-    pub(super) fn atomic(&self, op: AtomicOp, ty: Type, args: &[llvm::Value]) -> llvm::Value {
-        let build = &self.build;
+    /// The scope is one of LLVM's names; all of the system, if it is empty.
+    pub(super) fn atomic(
+        &self,
+        op: AtomicOp,
+        ty: Type,
+        args: &[llvm::Value],
+        order: Ordering,
+        scope: &str,
+    ) -> llvm::Value {
+        let (build, scope) = (&self.build, self.context.scope(scope));
         let access = match op {
             AtomicOp::Load => build.load(self.ty(ty), args[0]),
             AtomicOp::Store => build.store(args[1], args[0]),
             AtomicOp::CompareExchange => {
-                return build.field(build.compare_exchange(args[0], args[1], args[2], IN_ORDER, IN_ORDER), 0);
+                let pair = build.compare_exchange(args[0], args[1], args[2], order, order);
+                pair.set_scope(scope);
+                return build.field(pair, 0);
             }
             _ => build.atomic(
                 names::to_llvm(names::ATOMICS, &op).expect("the others are listed"),
                 args[0],
                 args[1],
-                IN_ORDER,
+                order,
             ),
         };
-        access.set_ordering(IN_ORDER);
+        access.set_ordering(order);
+        access.set_scope(scope);
         access
     }
 }

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod memory;
+mod ptx;
 mod vectors;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
@@ -16,10 +17,16 @@ use cruller_ir::*;
 /// The weights of an edge that is rare, and of one that is not.
 const RARE: [u32; 2] = [1, 200];
 
+#[derive(Clone, Copy)]
+pub enum Flavor<'a> {
+    X86(X86Level),
+    Ptx(&'a crate::Ptx<'a>),
+}
+
 struct Emitter<'a> {
     build: llvm::Builder<'a>,
     context: &'a llvm::Context,
-    level: X86Level,
+    flavor: Flavor<'a>,
     functions: PrimaryMap<Func, llvm::Value>,
     tables: PrimaryMap<Table, llvm::Value>,
     source: &'a Function,
@@ -27,11 +34,11 @@ struct Emitter<'a> {
     slots: PrimaryMap<Slot, llvm::Value>,
 }
 
-pub fn emit<'a>(module: &'a llvm::Module<'a>, ir: &'a Module, level: X86Level) {
+pub fn emit<'a>(module: &'a llvm::Module<'a>, ir: &'a Module, flavor: Flavor<'a>) {
     let context = module.context;
     let tables = ir.tables.values().map(|table| {
         let bytes = context.constant_bytes(&table.bytes);
-        let global = module.add_global(bytes.ty(), 0);
+        let global = module.add_global(bytes.ty(), if let Flavor::Ptx(_) = flavor { ptx::GLOBAL } else { 0 });
         global.set_initializer(bytes);
         global.set_read_only(true);
         global.set_linkage(Linkage::LLVMPrivateLinkage);
@@ -42,7 +49,7 @@ pub fn emit<'a>(module: &'a llvm::Module<'a>, ir: &'a Module, level: X86Level) {
     let mut emitter = Emitter {
         build: llvm::Builder::new(module),
         context,
-        level,
+        flavor,
         functions: PrimaryMap::new(),
         tables: tables.collect(),
         source: ir.kernel(),
@@ -57,7 +64,15 @@ pub fn emit<'a>(module: &'a llvm::Module<'a>, ir: &'a Module, level: X86Level) {
 }
 
 impl Emitter<'_> {
+    fn level(&self) -> X86Level {
+        let Flavor::X86(level) = self.flavor else { unreachable!("the PTX back end lowers this operation") };
+        level
+    }
+
     fn declare(&self, id: Func, function: &Function) -> llvm::Value {
+        if let Flavor::Ptx(ptx) = self.flavor {
+            return self.declare_for_ptx(ptx, id, function);
+        }
         let params: Vec<_> = function.params().iter().map(|&param| self.ty(function[param].ty)).collect();
         let name = if id == Module::KERNEL { crate::ENTRY.into() } else { format!("{id}.{}", function.name) };
         let declared = self.build.module.add_function(&name, self.ty(function.result).function(&params));
@@ -72,7 +87,8 @@ impl Emitter<'_> {
         }
         declared.add_attribute(Place::Function, self.context.attribute("nounwind", 0));
         // Unless asked, LLVM spills vectors across cache lines.
-        declared.add_attribute(Place::Function, self.context.attribute("alignstack", self.level.vector_bytes().into()));
+        declared
+            .add_attribute(Place::Function, self.context.attribute("alignstack", self.level().vector_bytes().into()));
         for (name, text) in [("prefer-vector-width", "512"), ("no-builtins", "")] {
             declared.add_attribute(Place::Function, self.context.text_attribute(name, text));
         }
@@ -87,7 +103,7 @@ impl Emitter<'_> {
             self.build.at_end(*blocks[block].insert(self.context.add_block(function)));
             for (&param, index) in source[block].params.iter().zip(0..) {
                 self.values[param] = Some(if block == Function::ENTRY {
-                    function.param(index)
+                    self.generic(function.param(index))
                 } else {
                     self.build.phi(self.ty(source[param].ty))
                 });
@@ -155,6 +171,11 @@ impl Emitter<'_> {
 
     fn instruction(&self, instruction: &Instruction) -> llvm::Value {
         let args: Vec<_> = instruction.args.iter().map(|&arg| self.value(arg)).collect();
+        if let Flavor::Ptx(_) = self.flavor
+            && let Some(own) = self.ptx_instruction(instruction, &args)
+        {
+            return own;
+        }
         match instruction.op {
             Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Cast(_) | Op::Select => {
                 self.arithmetic(instruction, &args)
@@ -167,7 +188,9 @@ impl Emitter<'_> {
             Op::Table(table) => self.tables[table],
             Op::Load(access) => self.load(instruction, access, &args),
             Op::Store(access) => self.store(instruction, access, &args),
-            Op::Atomic(op) => self.atomic(op, instruction.ty, &args),
+            Op::Atomic(op) => {
+                self.atomic(op, instruction.ty, &args, llvm::Ordering::LLVMAtomicOrderingSequentiallyConsistent, "")
+            }
             Op::Fence => self.build.fence(llvm::Ordering::LLVMAtomicOrderingAcquireRelease, false),
             Op::Call(callee) => self.build.call(self.functions[callee], &args),
             Op::CallHost => {
@@ -185,7 +208,7 @@ impl Emitter<'_> {
     }
 
     fn is_wide_mask(&self, ty: Type) -> bool {
-        ty.is_bool() && ty.is_vector() && self.level < X86Level::Avx512
+        ty.is_bool() && ty.is_vector() && matches!(self.flavor, Flavor::X86(level) if level < X86Level::Avx512)
     }
 
     /// The type as LLVM's own operations take it.

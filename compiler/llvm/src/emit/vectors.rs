@@ -15,7 +15,7 @@ impl Emitter<'_> {
         self.build.shuffle(low, high, llvm::Value::constant_vector(&lanes))
     }
 
-    fn gather(&self, ty: llvm::Type, elements: impl IntoIterator<Item = llvm::Value>) -> llvm::Value {
+    pub(super) fn gather(&self, ty: llvm::Type, elements: impl IntoIterator<Item = llvm::Value>) -> llvm::Value {
         elements
             .into_iter()
             .zip(0..)
@@ -54,7 +54,7 @@ impl Emitter<'_> {
         in_range: impl Fn(llvm::Value) -> llvm::Value,
     ) -> llvm::Value {
         let (build, lanes) = (&self.build, ty.lanes());
-        let (name, registers) = match (ty.bits(), lanes, self.level) {
+        let (name, registers) = match (ty.bits(), lanes, self.level()) {
             (32, 16, X86Level::Avx512) if choices > lanes => ("llvm.x86.avx512.vpermi2var.d.512", 2),
             (32, 16, X86Level::Avx512) => ("llvm.x86.avx512.permvar.si.512", 1),
             (32, 8, X86Level::Avx512 | X86Level::Avx2) => ("llvm.x86.avx2.permd", 1),

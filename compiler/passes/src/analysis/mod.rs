@@ -7,6 +7,7 @@ mod loops;
 mod schedule;
 mod shape;
 mod shapes;
+mod worth_fixing;
 
 pub use address::{Address, counters};
 pub use flow::Flow;
@@ -14,3 +15,4 @@ pub use loops::Loops;
 pub use schedule::{Node, Schedule, Waiting};
 pub use shape::{Lanes, Shape};
 pub use shapes::{Shapes, Spread};
+pub use worth_fixing::worth_fixing;

@@ -12,8 +12,13 @@ pub struct Costs {
 impl Costs {
     pub fn new(module: &Module, vector_bytes: u32) -> Self {
         let mut costs = Self { vector_bytes, unprobed: SecondaryMap::new() };
-        // The vectoriser finishes a callee before its callers.
-        for (id, function) in module.functions.iter().skip(1) {
+        // The vectoriser finishes a callee before its callers; the front end does the opposite.
+        let calls_later = |(id, function): (Func, &Function)| function.has(|op| matches!(op, Op::Call(to) if *to > id));
+        let mut functions: Vec<_> = module.functions.iter().skip(1).collect();
+        if functions.iter().copied().any(calls_later) {
+            functions.reverse();
+        }
+        for (id, function) in functions {
             let is_probed = function.instructions().any(|value| {
                 let Instruction { op, line, .. } = &function[value];
                 *line != 0 || matches!(op, Op::Count(_)) || matches!(op, Op::Call(callee) if costs.is_probed(*callee))

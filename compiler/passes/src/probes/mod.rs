@@ -5,9 +5,12 @@
 
 mod cost;
 mod counters;
+mod gpu;
 mod points;
 mod stamps;
 mod sub_groups;
+
+pub use gpu::insert_gpu_probes;
 
 use cost::Costs;
 use counters::Home;
@@ -41,12 +44,14 @@ fn insert(
         plans.push((id, plan));
     }
     // Counters come after all sites.
+    let mut block_type = Type::VOID;
     for (id, plan) in plans {
         let function = &mut module.functions[id];
         let block = match id {
             Module::KERNEL => prepend(function, Function::ENTRY, &address),
-            _ => function.add_param(Function::ENTRY, Type::pointer(Space::Global)),
+            _ => function.add_param(Function::ENTRY, block_type),
         };
+        block_type = function[block].ty;
         for value in function.instructions().collect::<Vec<_>>() {
             if matches!(function[value].op, Op::Call(callee) if costs.is_probed(callee)) {
                 function[value].args.push(block);

@@ -43,7 +43,11 @@ pub fn choose(rng: &mut Rng, device: Device) -> Launch {
             (local, global - if is_ragged { rng.usize(..local) } else { 0 })
         };
         let (local, global): (Vec<usize>, Vec<usize>) = (0..dimensions).map(dimension).unzip();
-        if local.iter().product::<usize>() <= LARGEST_GROUP && global.iter().product::<usize>() <= MOST_ITEMS {
+        let is_too_deep = device == Device::Nvidia && local.get(2).is_some_and(|&depth| depth > 64);
+        if !is_too_deep
+            && local.iter().product::<usize>() <= LARGEST_GROUP
+            && global.iter().product::<usize>() <= MOST_ITEMS
+        {
             break (local, global);
         }
     };
@@ -59,6 +63,13 @@ pub fn choose(rng: &mut Rng, device: Device) -> Launch {
         settings: match device {
             Device::Cpu => {
                 ["general", "specialize", "specialize"].map(|variant| setting(rng, variant, dimensions)).into()
+            }
+            Device::Nvidia => {
+                let tile = pick(
+                    rng,
+                    if dimensions == 1 { &["1x1", "2x1", "4x1"] } else { &["1x1", "2x1", "1x2", "2x2", "4x2"] },
+                );
+                vec!["verify,general".into(), format!("verify,specialize,tile={tile}")]
             }
             _ => vec![
                 "verify".into(),

@@ -71,7 +71,10 @@ pub fn generate(seed: u64, device: Device) -> Case {
     if prelude.iter().chain(&body).any(|line| line.contains("sub_group"))
         || (rng.u8(..20) == 0 && device.abilities().sub_groups)
     {
-        prelude.insert(1, format!("#define SUB_GROUP_SIZE {}", 8 << rng.u8(..3)));
+        prelude.insert(
+            1,
+            format!("#define SUB_GROUP_SIZE {}", if device == Device::Nvidia { 32 } else { 8 << rng.u8(..3) }),
+        );
         prelude.push("__attribute__((intel_reqd_sub_group_size(SUB_GROUP_SIZE)))".into());
     }
     let kernel = [format!("kernel void k({}) {{", params.join(", "))].into_iter().chain(body).chain(["}".into()]);

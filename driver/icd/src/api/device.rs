@@ -181,7 +181,7 @@ pub fn clGetDeviceInfo(Target(device): Device, name: cl_device_info) -> Result<I
 
         // Launches.
         CL_DEVICE_MAX_COMPUTE_UNITS => uint(about.compute_units),
-        CL_DEVICE_MAX_CLOCK_FREQUENCY => uint((about.clock_megahertz)()),
+        CL_DEVICE_MAX_CLOCK_FREQUENCY => uint(device.clock_megahertz()),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => uint(3),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => Info::list(&device.max_item_sizes().map(|side| side as usize)),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => size(about.max_group_size as usize),

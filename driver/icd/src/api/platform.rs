@@ -24,7 +24,7 @@ pub static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
     compiler::installation();
     let usable =
         |(key, device): (_, device::Opened<_>)| device.map_err(|why| log::info!("no {key} device: {why}")).ok();
-    let drivers = Vec::from_iter([cruller_cpu::DRIVER].into_iter().chain(cruller_gen::DRIVERS));
+    let drivers = Vec::from_iter([cruller_cpu::DRIVER, cruller_nvidia::DRIVER].into_iter().chain(cruller_gen::DRIVERS));
     let devices = device::discover(&drivers).into_iter().filter_map(usable).collect();
     Platform { header: Header::default(), devices }
 });

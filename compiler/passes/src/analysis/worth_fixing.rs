@@ -1,9 +1,9 @@
 //! Finds the integer arguments that specialised code would gain from knowing.
 
+use super::Loops;
 use cranelift_entity::SecondaryMap;
 use cruller_format::program::{ArgKind, KernelInfo};
 use cruller_ir::*;
-use cruller_passes::analysis::Loops;
 
 /// Those that bound a loop, divide, or scale or flip an index.
 pub fn worth_fixing(module: &Module, info: &KernelInfo) -> Vec<u32> {

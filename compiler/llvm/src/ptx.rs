@@ -1,0 +1,73 @@
+//! Turns a thread's IR into PTX.
+
+use crate::{Observer, emit};
+use cruller_bindings::{Context, Machine, Module, set_option};
+use std::ffi::CString;
+
+/// The work-item's code is optimised already. This folds what the back end has added, and unrolls loops, so that
+/// neighbouring loads merge and several are in flight.
+const PIPELINE: &str = "function(sroa,infer-address-spaces,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
+    loop-mssa(loop-rotate,licm),loop(indvars),loop-unroll<O2;partial;runtime;no-peeling>,sroa,infer-address-spaces,\
+    instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,infer-alignment)";
+
+/// The instructions of a loop that is partly unrolled: in general code, in specialised code, and in a sparse launch.
+const UNROLLING: [u32; 3] = [40, 200, 640];
+
+/// Those that LLVM's PTX 8.1 is for. A later card takes the PTX of an earlier one.
+const CAPABILITIES: [u32; 4] = [90, 80, 75, 70];
+
+pub struct Ptx<'a> {
+    pub capability: u32,
+    pub entry: &'a str,
+    /// Of the kernel's arguments.
+    pub parameters: Vec<Parameter>,
+    pub local_size: Option<[u32; 3]>,
+    pub is_specialized: bool,
+    /// There are so few threads that each may take many registers, and must have many loads in flight.
+    pub is_sparse: bool,
+    pub flush_denormals: bool,
+    /// Runs LLVM's verifier on what is emitted.
+    pub verify: bool,
+}
+
+pub enum Parameter {
+    Plain,
+    /// An invariant one does not change while the kernel runs.
+    Buffer {
+        is_invariant: bool,
+    },
+    /// The IR takes their address.
+    Bytes {
+        size: u32,
+        alignment: u32,
+    },
+}
+
+impl Ptx<'_> {
+    pub fn text(&self, ir: &cruller_ir::Module, observe: Observer) -> Result<String, String> {
+        set_option("nvptx-short-ptr", true);
+        // Contraction has been settled.
+        set_option("nvptx-fma-level", 0);
+        set_option("unroll-threshold", 300);
+        set_option(
+            "unroll-partial-threshold",
+            UNROLLING[usize::from(self.is_specialized) + usize::from(self.is_sparse)],
+        );
+        let capability = CAPABILITIES.into_iter().find(|&known| known <= self.capability);
+        let capability = capability.ok_or("the GPU's compute capability is below 7.0")?;
+        let machine =
+            Machine::ptx(&CString::new(format!("sm_{capability}")).expect("digits are not zero bytes"), c"+ptx81");
+        let context = Context::default();
+        let module = Module::new(&context);
+        machine.adopt(&module);
+        emit::emit(&module, ir, emit::Flavor::Ptx(self));
+        observe("emit", &module);
+        if self.verify {
+            module.verify()?;
+        }
+        crate::choose_passes(false, ir);
+        module.run_passes(PIPELINE, Some(&machine));
+        observe("tidy", &module);
+        machine.assembly(&module)
+    }
+}

@@ -1,0 +1,105 @@
+//! Probes for a GPU, where each thread runs one work-item.
+//!
+//! A thread has a block of its own, in private memory. When it returns, its sub-group adds theirs to one of
+//! [`Probes::SHARED_BLOCKS`] blocks. So times are summed over work-items, and so weigh a line by its active lanes.
+
+use super::{Word, before_returns, insert_probes, prepend};
+use cruller_format::probes::{Header, Probes, Site, Tile};
+use cruller_ir::{BinaryOp::*, *};
+use std::collections::BTreeSet;
+
+/// `shared` makes the address of the shared blocks, as a global pointer.
+pub fn insert_gpu_probes(module: &mut Module, probes: &mut Probes, shared: impl FnOnce(&mut Builder) -> Value) {
+    let width = module.sub_group_size;
+    probes.tiles = vec![Tile { width, parts: 1, rows: 1 }];
+    module.functions.values_mut().for_each(|function| count_lanes(function, width));
+    let slot = module.kernel_mut().slots.push(SlotData { size: 0, alignment: 8 });
+    let address = |build: &mut Builder| build.push(Op::Slot(slot), Type::pointer(Space::Private), &[]);
+    insert_probes(module, probes, 4, address);
+
+    let (kernel, bytes) = (module.kernel_mut(), 8 * probes.words() as u64);
+    kernel.slots[slot].size = bytes;
+    let body = kernel.add_block();
+    kernel[body].body = std::mem::take(&mut kernel[Function::ENTRY].body);
+    kernel[body].exit = std::mem::take(&mut kernel[Function::ENTRY].exit);
+    let build = &mut Builder::new(kernel, Function::ENTRY);
+    let (start, own, shared) = (build.push(Op::Clock, Type::I64, &[]), address(build), shared(build));
+    let (zero, end) = (build.i64(0), build.i64(bytes));
+    let words = build.begin_loop(zero, end);
+    Word(build.offset(own, words.index)).set(build, zero);
+    build.end_loop(words, 8);
+    build.enter(body);
+
+    before_returns(kernel, |build| {
+        let group = build.query(Query::GroupId, 0);
+        let number = build.binary_with(URem, group, Probes::SHARED_BLOCKS as u64);
+        let offset = build.binary_with(Mul, number, bytes);
+        let block = build.offset(shared, offset);
+        let measured = Word::at(build, own, Header::Ticks as usize).get(build);
+        // The shared block keeps no first arrivals, which are not sums.
+        for site in 0..probes.sites.len() {
+            Word::at(build, own, Probes::site_start(site) + Site::First as usize).set(build, zero);
+        }
+        let words = build.begin_loop(zero, end);
+        let [from, to] = [own, block].map(|start| Word(build.offset(start, words.index)));
+        let amount = from.get(build);
+        add_all(build, to, amount);
+        build.end_loop(words, 8);
+
+        // Clearing the block and adding it up are the probes' own time.
+        let now = build.push(Op::Clock, Type::I64, &[]);
+        let whole = build.binary(Sub, now, start);
+        let extra = build.binary(Sub, whole, measured);
+        for word in [Header::Ticks, Header::OwnTicks] {
+            let word = Word::at(build, block, word as usize);
+            add_all(build, word, extra);
+        }
+    });
+}
+
+/// Whether this is the first of the active lanes.
+fn leads(build: &mut Builder) -> Value {
+    let always = build.constant(Type::BOOL, 1);
+    let active = build.push(Op::Ballot, Type::I32, &[always]);
+    let (first, lane) = (build.unary(UnaryOp::Ctz, active), build.query(Query::SubGroupLocalId, 0));
+    let lane = build.cast(CastOp::Trunc, lane, Type::I32);
+    build.compare(Predicate::Eq, first, lane)
+}
+
+fn add_all(build: &mut Builder, word: Word, amount: Value) {
+    let total = build.push(Op::Collective(Collective::Reduce, Add), Type::I64, &[amount]);
+    let (is_leader, matters, done) = (leads(build), build.compare_with(Predicate::Ne, total, 0), build.new_block());
+    let adds = build.binary(And, is_leader, matters);
+    build.continue_if(adds, done, None);
+    build.push(Op::Atomic(AtomicOp::Add), Type::I64, &[word.0, total]);
+    build.enter(done);
+}
+
+/// Widens a work-item's counts, and counts the lanes of each line that has code in a block.
+fn count_lanes(function: &mut Function, width: u32) {
+    for block in cfg::reverse_postorder(function) {
+        let code = function[block].body.iter().map(|&value| &function[value]);
+        let lines: BTreeSet<_> =
+            code.filter(|it| it.line != 0 && !matches!(it.op, Op::Count(_))).map(|it| it.line).collect();
+        if lines.is_empty() {
+            continue;
+        }
+        prepend(function, block, |build| {
+            let (is_leader, [none, one, all]) = (leads(build), [0, 1, width.into()].map(|number| build.i64(number)));
+            let lanes = build.select(is_leader, all, none);
+            for line in lines {
+                build.line = line;
+                for (counter, amount) in [(LineCounter::Lanes, lanes), (LineCounter::ActiveLanes, one)] {
+                    build.push(Op::Count(Counter::Line(counter)), Type::VOID, &[amount]);
+                }
+            }
+        });
+    }
+    Builder::rewrite(function, |build, value| {
+        if let Op::Count(Counter::Flow(_)) = build.function[value].op {
+            build.line = 0;
+            build.function[value].args[0] = build.cast(CastOp::ZExt, build.function[value].args[0], Type::I64);
+        }
+        None
+    });
+}

@@ -1,0 +1,55 @@
+//! From a kernel's IR to PTX.
+
+use super::Generation;
+use cruller_format::code::KernelCode;
+use cruller_format::launch::{ImageArg, MAX_ALIGNMENT};
+use cruller_format::program::{ArgInfo, ArgKind};
+use cruller_format::protocol::Output;
+use cruller_frontend::{Error, Kernel};
+use cruller_llvm::{Parameter, Ptx};
+use cruller_ptx_backend::{Setting, unwritten_buffers};
+
+pub fn generate(mut kernel: Kernel, capability: u32, request: Generation) -> Result<Output, Error> {
+    let Generation { target, known, wants_text, observer } = request;
+    let worth_fixing = super::survey(&mut kernel);
+    let parameters = parameters(&kernel, known.is_some_and(|known| known.distinct_buffers));
+    let setting = Setting { target, capability, info: &kernel.info, known };
+    let (module, code) = cruller_ptx_backend::lower(kernel.module, kernel.probes, setting, &mut |pass, module| {
+        observer.pass(pass, module)
+    });
+    let back_end = Ptx {
+        capability,
+        entry: &code.ptx().entry,
+        parameters,
+        local_size: setting.local_size(),
+        is_specialized: known.is_some(),
+        is_sparse: setting.is_sparse(),
+        flush_denormals: kernel.info.flush_denormals,
+        verify: target.debug_flag("verify"),
+    };
+    let text = back_end.text(&module, &mut |stage, module| observer.stage(stage, module))?;
+    if wants_text {
+        return Ok(Output::Text(text));
+    }
+    if target.debug_flag("asm") {
+        eprintln!("{text}");
+    }
+    Ok(Output::Code(KernelCode { image: text.into(), worth_fixing, ..code }))
+}
+
+fn parameters(kernel: &Kernel, are_distinct: bool) -> Vec<Parameter> {
+    let function = kernel.module.kernel();
+    let bytes = |arg: &ArgInfo, size: u32| Parameter::Bytes {
+        size: size.max(1),
+        alignment: 1 << (arg.offset | size | MAX_ALIGNMENT as u32).trailing_zeros(),
+    };
+    let args = kernel.info.args.iter().zip(function.params()).zip(unwritten_buffers(function));
+    let parameter = |((arg, &param), is_unwritten): ((&ArgInfo, _), _)| match arg.kind {
+        ArgKind::Global => Parameter::Buffer { is_invariant: are_distinct && is_unwritten },
+        ArgKind::Constant => Parameter::Buffer { is_invariant: true },
+        ArgKind::Image { .. } => bytes(arg, size_of::<ImageArg>() as u32),
+        ArgKind::Value { size } if function.values[param].ty.space().is_some() => bytes(arg, size),
+        _ => Parameter::Plain,
+    };
+    args.map(parameter).collect()
+}
