@@ -304,7 +304,10 @@ impl Model<'_> {
         let room = [if is_avx512 { 30.0 } else { 15.0 }, 24.0];
         let in_memory = [0, 1].map(|file| 1.0 - room[file] / peak[file].max(room[file]));
         // With most values in memory, most instructions both load and store.
-        in_memory.into_iter().map(|share| work * (0.5 * share + 1.8 * share.powi(4))).sum()
+        let slowdown: f32 = in_memory.into_iter().map(|share| 0.5 * share + 1.8 * share.powi(4)).sum();
+        // What a loop carries round is changed in place, and then waits for its own store.
+        let carried: f32 = function[block].params.iter().map(|&param| size(param)[0]).sum();
+        work * (slowdown + if carried > room[0] && self.plan.flow.loops.is_header(block) { 0.3 } else { 0.0 })
     }
 
     /// The time from one round to the next through a loop's own blocks, or from one tile to the next through those

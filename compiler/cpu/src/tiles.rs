@@ -114,7 +114,7 @@ impl Frame<'_> {
         let in_loops = flow.cfg.order.iter().filter(|&&block| flow.loops.innermost(block).is_some());
         let body: Vec<_> = in_loops.flat_map(|&block| &function[block].body).collect();
         let computes = |&&value: &&Value| function[value].op.is_pure() || shapes[value].is_uniform();
-        !self.inputs.has_barriers && (1..=100).contains(&body.len()) && body.iter().all(computes)
+        !self.inputs.has_barriers && (1..=160).contains(&body.len()) && body.iter().all(computes)
     }
 
     /// `plan` is for a single vector.
