@@ -18,7 +18,7 @@ enum Command {
         chip: &'static Chip,
         code: PathBuf,
     },
-    /// Runs the kernel in ocloc's device binary on the simulator, and prints its instructions and messages
+    /// Runs the kernel in ocloc's device binary on the simulator, and prints its counts
     Run {
         #[arg(value_parser = chip)]
         chip: &'static Chip,
@@ -60,7 +60,7 @@ fn run(command: Command) -> Result {
                     fs::write(path, bytes)?;
                 }
             }
-            println!("{} instructions, {} messages", counts.instructions, counts.messages());
+            println!("{counts:?}");
             Ok(())
         }
     }

@@ -17,12 +17,6 @@ pub struct Counts {
     pub barrier_messages: u64,
 }
 
-impl Counts {
-    pub fn messages(&self) -> u64 {
-        self.global_messages + self.local_messages + self.scratch_messages + self.image_messages + self.barrier_messages
-    }
-}
-
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.threads += other.threads;
