@@ -56,7 +56,7 @@ pub fn properties(key: &'static str, name: String, part: &Part, clock_megahertz:
     let extensions = EXTENSIONS
         .iter()
         .chain(extensions::COMMON)
-        .chain(FROM_GEN8.iter().filter(|_| is_wide))
+        .chain(FROM_GEN8.iter().chain(extensions::SPIRV).filter(|_| is_wide))
         .map(|&name| name.into())
         .collect();
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
