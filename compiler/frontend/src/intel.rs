@@ -2,7 +2,7 @@
 
 use crate::data::private_size;
 use crate::entry::ENTRY;
-use crate::optimize::launch;
+use crate::optimize::{BARRIER, launch};
 use cruller_bindings::{Module, Place, set_option};
 
 /// Faults in the simulator name their source line.
@@ -32,6 +32,7 @@ pub fn after_optimizing(module: &Module) {
     if !others.is_empty() {
         module.run_passes(&format!("always-inline,globaldce,function({TIDY})"), None);
     }
+    module.function(BARRIER).inspect(|barrier| barrier.remove_attribute(Place::Function, "noduplicate"));
     let entry = module.function(ENTRY).expect("the kernel has been wrapped");
     if entry.blocks().nth(1).is_some() {
         let has_arrays = (1..=REGISTER_BYTES).contains(&private_size(module, &[entry]));

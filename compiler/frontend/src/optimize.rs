@@ -15,7 +15,7 @@ use cruller_format::program::KernelInfo;
 use cruller_format::target::{Machine, Target, X86Level};
 use std::collections::HashSet;
 
-const BARRIER: &str = "__cruller_barrier";
+pub const BARRIER: &str = "__cruller_barrier";
 const TIDY: &str = "instcombine<no-verify-fixpoint>,simplifycfg";
 const INLINE_ONLY: &str = "always-inline,function(sroa)";
 const FOLD_CONSTANT_ARGUMENTS: &str = "ipsccp,function(simplifycfg),globaldce";
@@ -57,9 +57,10 @@ pub fn optimize(
     hoist_pure_calls(module);
     inline::mark(module, entry)?;
 
-    // A select is cheaper in a vector than a branch that may diverge.
-    set_option("phi-node-folding-threshold", 8);
-    set_option("two-entry-phi-node-folding-threshold", 16);
+    // A select is cheaper in a vector than a branch that may diverge. Gen's branches cost only two instructions.
+    let speculated = if matches!(target.machine, Machine::Gen(_)) { 2 } else { 8 };
+    set_option("phi-node-folding-threshold", speculated);
+    set_option("two-entry-phi-node-folding-threshold", 2 * speculated);
     let early = format!("lower-constant-intrinsics,lower-expect,sroa,early-cse<memssa>,infer-spaces,{TIDY}");
     module.run_passes(&format!("always-inline,cgscc(inline,function-attrs,function({early})),globaldce"), None);
     // Each copy of a barrier starts another region to compile, and gains nothing unless it frees an array.

@@ -81,3 +81,7 @@ pub fn pressure(code: &Code, lives: &Lives) -> Vec<u32> {
     });
     sums.collect()
 }
+
+pub fn most_in_use(code: &Code) -> u32 {
+    pressure(code, &lives(code)).into_iter().max().unwrap_or(0)
+}

@@ -83,7 +83,11 @@ fn view(function: &Function, value: Value) -> Option<View> {
         (Op::Build | Op::Offset, _) => View::Operands,
         (Op::Cast(Bits), _) if ty.space().is_some() => View::Operands,
         (Op::Cast(Bits), _) if from.is_vector() => return None,
-        (Op::Cast(Bits | Trunc), _) => View::Same(first),
+        (Op::Cast(Trunc), _) => match field(function, first, ty.bytes() as u8, false) {
+            View::Field { start: 0, .. } => View::Same(first),
+            upper => upper,
+        },
+        (Op::Cast(Bits), _) => View::Same(first),
         (Op::Cast(SExt), _) if from.is_bool() => View::Same(first),
         (Op::Cast(op @ (ZExt | SExt)), _) if !from.is_bool() => field(function, first, from.bytes() as u8, *op == SExt),
         (Op::Binary(And), Some(mask @ (0xff | 0xffff))) if *ty == Type::I32 => {

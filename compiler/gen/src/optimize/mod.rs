@@ -4,6 +4,7 @@ mod hoist;
 mod inductions;
 mod order;
 mod simplify;
+mod sink;
 mod sums;
 
 use crate::lower::Lowering;
@@ -13,6 +14,7 @@ use cruller_passes::analysis::Flow;
 
 pub use order::{order_by_depth, step_after_testing};
 pub use simplify::simplify;
+pub use sink::{sink_composites, sink_offsets};
 
 /// Takes what it can out of loops, at the cost of registers.
 pub fn lighten_loops(function: &mut Function, lowering: &Lowering) {

@@ -156,6 +156,8 @@ impl Simplifier<'_, '_> {
             },
             (Op::Build, _) => {
                 let whole = *self.parts(args[0]).1.first().filter(|&&whole| self.build.ty(whole) == ty)?;
+                // What a message gives is only ever read by element.
+                let whole = Some(whole).filter(|&whole| self.parts(whole).0 == Op::Cast(Bits))?;
                 let is_lane = |(&element, lane): (&Value, u64)| matches!(self.parts(element), (Op::Extract, of) if of[0] == whole && self.number(of[1]) == Some(lane));
                 args.iter().zip(0..).all(is_lane).then_some(whole)
             }
@@ -185,6 +187,7 @@ impl Simplifier<'_, '_> {
         let inner_number = operands.get(1).and_then(|&right| self.number(right));
         Some(match (op, number, inner, inner_number) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr, 0, ..) | (Mul, 1, ..) => a,
+            (FMul, ..) if number == FMul.identity(ty) => a,
             (Mul | And, 0, ..) => b,
             (UMulHigh, 0 | 1, ..) => self.constant(ty, 0),
             (And, ..) if number == ty.mask() => a,

@@ -62,9 +62,10 @@ impl Selector<'_> {
     /// Sends the lanes' addresses and data. `response` has an element of each lane in turn, the first lane first.
     pub(super) fn send(&mut self, lanes: Lanes, message: Message, response: Reg, addresses: &[Part], data: &[Part]) {
         let (payload, second) = if self.chip.split_send && !data.is_empty() {
-            let (first, second) = (self.payload(lanes, addresses), self.payload(lanes, data));
+            let (second, first) = (self.payload(lanes, data), self.payload(lanes, addresses));
             // The two may not overlap.
-            let second = if first.variable == second.variable { self.new_payload(lanes, data) } else { second };
+            let [a, b] = [first, second].map(|reg| reg.variable.map(|own| self.adopted[own].map_or(own, |it| it.0)));
+            let first = if a == b { self.new_payload(lanes, addresses, false) } else { first };
             let bytes: u32 = data.iter().map(|part| part.bytes(lanes)).sum();
             (first, Some((second, (bytes / REGISTER) as u8)))
         } else {
@@ -83,29 +84,29 @@ impl Selector<'_> {
             Part::Header(reg) => Some(reg),
             Part::Qwords(..) => None,
         };
-        let Some(first) = lies_ready(parts[0]) else { return self.new_payload(lanes, parts) };
+        let Some(first) = lies_ready(parts[0]) else { return self.new_payload(lanes, parts, parts.len() > 1) };
         let mut end = first.start();
         for &part in parts {
             if !lies_ready(part).is_some_and(|reg| (reg.variable, reg.start()) == (first.variable, end)) {
-                return self.new_payload(lanes, parts);
+                return self.new_payload(lanes, parts, parts.len() > 1);
             }
             end += part.bytes(lanes);
         }
         let variable = first.variable.expect("the part lies in a variable");
         if self.adopted[variable].is_some() && parts.len() > 1 {
-            return self.new_payload(lanes, parts);
+            return self.new_payload(lanes, parts, parts.len() > 1);
         }
         // A scalar gets a register to itself.
         self.code.variables[variable].bytes = self.code.variables[variable].bytes.max(end);
         first
     }
 
-    fn new_payload(&mut self, lanes: Lanes, parts: &[Part]) -> Reg {
+    fn new_payload(&mut self, lanes: Lanes, parts: &[Part], adopts: bool) -> Reg {
         let (payload, mut start) = (self.code.variable(parts.iter().map(|part| part.bytes(lanes)).sum()), 0);
         for &part in parts {
             let (place, own) = (payload.plus(start), |reg: Reg| reg.starting_at_lane(lanes.first));
             match part {
-                Part::Dwords(reg) if parts.len() > 1 && self.adopt(reg, lanes, place) => {}
+                Part::Dwords(reg) if adopts && self.adopt(reg, lanes, place) => {}
                 Part::Dwords(reg) => self.mov(lanes, place, own(reg)),
                 Part::Qwords(low, high) => self.interleave(lanes, place, own(low), own(high)),
                 Part::Header(reg) => self.mov(Lanes::all(8), place.retyped(Type::Ud), reg),
@@ -119,7 +120,8 @@ impl Selector<'_> {
     fn adopt(&mut self, reg: Reg, lanes: Lanes, place: Reg) -> bool {
         let Some(variable) = reg.variable else { return false };
         let (data, recent) = (self.code.variables[variable], self.code.steps.iter().rev().take(ADOPTION_REACH));
-        let is_whole = reg.operand.ty.size() == 4 && data.bytes == 4 * u32::from(lanes.count) && lanes.first == 0;
+        let is_packed = reg.operand.ty.size() == 4 && reg.stride() == u8::from(lanes.count > 1);
+        let is_whole = is_packed && data.bytes == 4 * u32::from(lanes.count) && lanes.first == 0;
         let is_young = recent.take_while(|step| !step.is_boundary()).any(|step| step.variables[0] == Some(variable));
         let adopts = is_whole && is_young && !data.is_merged && self.adopted[variable].is_none();
         if adopts {
