@@ -2,13 +2,13 @@
 
 use crate::allocate::Places;
 use crate::machine::{Code, Kind, Step};
-use cruller_gen_isa::{Arf, Instruction, Opcode, Operand, Place, Region, Type};
+use cruller_gen_isa::{Arf, Chip, Instruction, Opcode, Operand, Place, Region, Type, must_stand_apart, unread_flags};
 use std::collections::HashMap;
 
 /// Also gives each instruction's source line.
-pub fn finish(code: &Code, places: &Places) -> (Vec<Instruction>, Vec<u32>) {
+pub fn finish(chip: &Chip, code: &Code, places: &Places) -> (Vec<Instruction>, Vec<u32>) {
     let (mut program, mut lines, mut labels, mut jumps) = (Vec::new(), Vec::new(), HashMap::new(), Vec::new());
-    let mut loop_starts = Vec::new();
+    let (mut loop_starts, nop) = (Vec::new(), Instruction::new(Opcode::Nop, 1, Operand::NULL, &[]));
     for &step in &code.steps {
         let mut step = step;
         for slot in 0..4 {
@@ -27,10 +27,19 @@ pub fn finish(code: &Code, places: &Places) -> (Vec<Instruction>, Vec<u32>) {
             _ if step.instruction.opcode == Opcode::While => {
                 let jip = loop_starts.pop().expect("a loop is open");
                 // It may not jump to itself.
-                program.extend((jip == here).then(|| Instruction::new(Opcode::Nop, 1, Operand::NULL, &[])));
+                program.extend((jip == here).then_some(nop));
                 program.push(Instruction { jip, ..step.instruction });
             }
-            _ => program.push(step.instruction),
+            _ => {
+                if step.instruction.send.is_some_and(|send| send.end_of_thread) {
+                    let read = |flag| Instruction::new(Opcode::Mov, 1, Operand::NULL, &[flag]).unmasked();
+                    program.extend(unread_flags(chip, &program).map(read));
+                }
+                program.extend(
+                    program.last().is_some_and(|last| must_stand_apart(chip, last, &step.instruction)).then_some(nop),
+                );
+                program.push(step.instruction);
+            }
         }
         lines.resize(program.len(), step.line);
     }

@@ -71,7 +71,7 @@ impl Compiled {
 /// The kernel must have no calls. An error says what the kernel asks that the device lacks.
 pub fn compile(module: &Module, lines: &SourceLines, setting: Setting, observe: Observe) -> Result<Compiled, String> {
     let (Candidate { code, mut state, width, probes }, places) = fit(module, setting, observe)?;
-    let (program, numbers) = finish::finish(&code, &places);
+    let (program, numbers) = finish::finish(setting.chip, &code, &places);
     let encoded = cruller_gen_isa::encode(setting.chip, &program)
         .unwrap_or_else(|error| panic!("{error}\n{}", cruller_gen_isa::listing(setting.chip, &program)));
     let known = encoded.offsets.iter().zip(numbers).filter_map(|(&offset, line)| {

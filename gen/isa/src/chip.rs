@@ -41,6 +41,8 @@ pub struct Chip {
     /// A thread finds its group's local memory by itself. Otherwise it must first copy bits 24 to 27 of `r0.0` to
     /// bits 8 to 11 of `sr0.1`.
     pub finds_local_memory: bool,
+    /// See [`crate::must_stand_apart`] and [`crate::unread_flags`].
+    pub sequence_errata: bool,
     /// The 16-bit words of `a0`.
     pub address_words: u8,
     /// Untyped, typed and atomic messages go to the second data-cache port. Ivy Bridge has only the first, and its
@@ -79,6 +81,7 @@ pub const GEN7: Chip = Chip {
     upper_accumulator: false,
     compare_lanes: 8,
     finds_local_memory: true,
+    sequence_errata: false,
     address_words: 8,
     second_data_port: false,
     flat_lanes: 0,
@@ -116,6 +119,7 @@ pub const GEN8: Chip = Chip {
     gen8_opcodes: true,
     paired_registers: false,
     finds_local_memory: true,
+    sequence_errata: true,
     address_words: 16,
     flat_lanes: 8,
     scratch_registers: 8,

@@ -19,7 +19,7 @@ pub use listing::{disassemble, listing};
 pub use message::Message;
 pub use opcode::{Form, Math, Opcode};
 pub use operand::{Arf, Operand, Place, Region, Type};
-pub use rules::validate;
+pub use rules::{must_stand_apart, unread_flags, validate, validate_in};
 
 /// The bytes in a register.
 pub const REGISTER_SIZE: usize = 32;

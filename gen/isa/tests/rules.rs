@@ -58,6 +58,21 @@ fn rules_bind_their_generations() {
 }
 
 #[test]
+fn sequences_that_gen9_gets_wrong_are_found() {
+    let divide = Instruction::math(cruller_gen_isa::Math::Fdiv, 16, r(2, F), &[r(4, F), r(6, F)]);
+    let [narrow, wide] = [8, 16].map(|channels| Instruction::new(Mov, channels, r(8, F), &[r(10, F)]));
+    assert!(encode(&GEN7, &[divide, wide]).is_ok() && encode(&GEN9, &[divide, narrow, wide]).is_ok());
+    assert_eq!(encode(&GEN9, &[divide, wide]).unwrap_err().index, 1);
+
+    let (write, read) = (wide.with_condition(Condition::Less, Flag(3)), wide.predicated(Flag(3), false));
+    let unread = |program: &[Instruction]| cruller_gen_isa::unread_flags(&GEN9, program).count();
+    assert_eq!(
+        [unread(&[write, read]), unread(&[read, write]), unread(&[write, Instruction::jump(Jmpi, 1, 2, 0), read])],
+        [0, 1, 1]
+    );
+}
+
+#[test]
 fn a_jump_beyond_reach_is_refused() {
     let mut program = vec![Instruction::new(Mov, 1, r(2, Ud), &[Operand::ud(0x1234_5678)]); 17_000];
     program[0] = Instruction::jump(Opcode::If, 8, 16_999, 16_999);

@@ -108,7 +108,13 @@ fn random_program(chip: &Chip) -> Vec<Instruction> {
         Opcode::iter().filter(|&opcode| opcode != Opcode::Illegal && opcode.exists_on(chip)).filter(known).collect();
     let valid =
         |&opcode| std::iter::repeat_with(|| candidate(&mut rng, chip, opcode)).find(|it| validate(chip, it).is_ok());
-    opcodes.iter().cycle().take(LENGTH as usize).filter_map(valid).collect()
+    let mut program: Vec<_> = opcodes.iter().cycle().take(LENGTH as usize).filter_map(valid).collect();
+    for place in 1..program.len() {
+        if must_stand_apart(chip, &program[place - 1], &program[place]) {
+            program[place] = Instruction::new(Opcode::Nop, 1, Operand::NULL, &[]);
+        }
+    }
+    program
 }
 
 #[test]

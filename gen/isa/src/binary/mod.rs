@@ -5,7 +5,7 @@ mod fields;
 mod read;
 mod write;
 
-use crate::{Chip, Instruction, Opcode, validate};
+use crate::{Chip, Instruction, Opcode, validate_in};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("instruction {index}{}: {reason}", text.as_ref().map(|text| format!(", `{text}`")).unwrap_or_default())]
@@ -42,10 +42,10 @@ pub fn encode_uncompacted(chip: &Chip, program: &[Instruction]) -> Result<Encode
 fn assemble(chip: &Chip, program: &[Instruction], compacting: bool) -> Result<Encoded, Error> {
     let error = |index: usize, reason| Error { index, text: Some(program[index].text(chip)), reason };
     let (mut bytes, mut offsets) = (Vec::with_capacity(16 * program.len()), Vec::with_capacity(program.len()));
+    let program: Vec<_> = program.iter().map(|instruction| instruction.with_required_switch(chip)).collect();
     for (index, instruction) in program.iter().enumerate() {
-        let instruction = instruction.with_required_switch(chip);
-        validate(chip, &instruction).map_err(|reason| error(index, reason))?;
-        let word = write::instruction(chip, &instruction).map_err(|reason| error(index, reason))?;
+        validate_in(chip, &program, index).map_err(|reason| error(index, reason))?;
+        let word = write::instruction(chip, instruction).map_err(|reason| error(index, reason))?;
         offsets.push(bytes.len() as u32);
         // Jumps keep their size, so that no offset depends on another.
         let may_compact = compacting && !instruction.opcode.jumps() && instruction.send.is_none();

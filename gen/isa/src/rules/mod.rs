@@ -11,7 +11,10 @@ macro_rules! require {
 
 mod messages;
 mod regions;
+mod sequences;
 mod types;
+
+pub use sequences::{must_stand_apart, unread_flags};
 
 use std::ops::Range;
 
@@ -21,6 +24,15 @@ type Result = std::result::Result<(), &'static str>;
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
+}
+
+/// The first rule that the instruction at `place` breaks, alone or after the one before it.
+pub fn validate_in(chip: &Chip, program: &[Instruction], place: usize) -> Result {
+    let instruction = &program[place];
+    validate(chip, instruction)?;
+    let follows_too_soon = program[..place].last().is_some_and(|last| must_stand_apart(chip, last, instruction));
+    require!(!follows_too_soon, "straight after fdiv or pow, an instruction writes at most one register");
+    Ok(())
 }
 
 /// The first rule that `instruction` breaks.

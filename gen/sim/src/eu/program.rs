@@ -1,6 +1,6 @@
 //! A kernel's code, decoded and checked once.
 
-use cruller_gen_isa::{Arf, Chip, Decoded, Form, Instruction, Opcode, Operand, Place, decode_kernel, validate};
+use cruller_gen_isa::{Arf, Chip, Decoded, Form, Instruction, Opcode, Operand, Place, decode_kernel, validate_in};
 
 use super::alu::Alu;
 use super::flow::Jump;
@@ -50,8 +50,9 @@ fn half(it: &Instruction, first: u8) -> Instruction {
     }
 }
 
-fn action(chip: &Chip, it: &Instruction) -> Result<Action, &'static str> {
-    validate(chip, it)?;
+fn action(chip: &Chip, program: &[Instruction], place: usize) -> Result<Action, &'static str> {
+    validate_in(chip, program, place)?;
+    let it = &program[place];
     Ok(match it.opcode.form() {
         Form::Bare => Action::Nothing,
         Form::Consume if it.opcode == Opcode::Wait => Action::Wait,
@@ -71,8 +72,9 @@ impl Program {
         let code = bytes[..offsets[instructions.len()] as usize].to_vec();
         let mut program = Self { chip, steps: Vec::with_capacity(offsets.len()), offsets, code };
         let mut joins = vec![false; instructions.len() + 1];
-        for (place, instruction) in (0..).zip(&instructions) {
-            let action = action(chip, instruction).map_err(|reason| program.fault(place, reason.into()))?;
+        for place in 0..instructions.len() as u32 {
+            let action =
+                action(chip, &instructions, place as usize).map_err(|reason| program.fault(place, reason.into()))?;
             if let Action::Jump(jump) = &action
                 && let Some(waiting) = jump.waiting_place(place)
             {
