@@ -177,3 +177,23 @@ fn a_compiler_crash_fails_that_build_alone() {
     symlink(artefact("cruller-compiler"), in_folder("cruller-compiler")).unwrap();
     assert_eq!(result(&device, &device.build(source, ""), "k"), 8);
 }
+
+#[test]
+fn processes_that_start_together_compile_a_kernel_once() {
+    if Child::role().is_some() {
+        let device = Device::open();
+        return assert_eq!(result(&device, &device.build(giving("k", "8"), ""), "k"), 8);
+    }
+    let cache = scratch();
+    let child = || Child::new("build").env("CRULLER_CACHE_DIR", cache.path()).env("CRULLER_LOG", "debug");
+    let ranks: Vec<_> = (0..8).map(|_| child()).map(|child| std::thread::spawn(|| child.run().1)).collect();
+    let logs: String = ranks.into_iter().map(|rank| rank.join().unwrap()).collect();
+    // Once for the program, and once for its kernel.
+    assert_eq!(logs.matches("asking the compiler").count(), 2, "{logs}");
+}
+
+#[test]
+fn a_source_past_the_limit_is_refused() {
+    let error = Device::open().try_build(" ".repeat((64 << 20) + 1), "").err().unwrap();
+    assert!(error.code == CL_BUILD_PROGRAM_FAILURE && error.log.contains("the limit is 64 MiB"), "{error:?}");
+}

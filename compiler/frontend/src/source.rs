@@ -15,6 +15,7 @@ use std::path::Path;
 /// Folders that exist only in clang's memory: for the program with its headers, and for the language's own header.
 const PROGRAM_FOLDER: &str = "/.cruller/program/";
 const SYSTEM_FOLDER: &str = "/.cruller/system/";
+const MAX_SOURCE_MIB: usize = 64;
 const MAIN_FILE: &str = "<source>";
 
 /// `-O2` only makes clang keep inline functions and say what it knows; LLVM's passes run later, kernel by kernel.
@@ -37,6 +38,9 @@ pub struct Source<'a> {
 pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Linked, Option<Vec<Dependency>>), Error> {
     if is_spirv(source.text) {
         return Ok((il::translate(source, target, log)?, Some(Vec::new())));
+    }
+    if source.text.len() > MAX_SOURCE_MIB << 20 {
+        return Err(format!("the source has {} bytes, and the limit is {MAX_SOURCE_MIB} MiB", source.text.len()).into());
     }
     let options = CompileOptions::parse(source.options)?;
     if options.version > target.opencl_version {

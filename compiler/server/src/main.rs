@@ -13,12 +13,16 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Clang and LLVM recurse as deep as the program nests.
 const STACK_BYTES: usize = 256 << 20;
 
+/// Past this an allocation fails, and the build with it, before the machine runs out.
+const MEMORY_BYTES: u64 = 8 << 30;
+
 fn main() -> std::io::Result<()> {
     if stdin().is_terminal() {
         eprintln!("cruller-compiler is started by the driver. To compile a file, use `cruller compile`.");
         std::process::exit(2);
     }
-    let serve = || {
+    limit_memory();
+let serve = || {
         while let Ok(request) = receive(stdin().lock()) {
             send(stdout().lock(), &pipeline::answer(&request))?;
         }
@@ -26,6 +30,16 @@ fn main() -> std::io::Result<()> {
     };
     std::thread::spawn(end_with_host);
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?.join().unwrap_or_else(|_| std::process::exit(101))
+}
+
+fn limit_memory() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointers come from references.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_DATA, &mut limit);
+        limit.rlim_cur = limit.rlim_cur.min(MEMORY_BYTES);
+        libc::setrlimit(libc::RLIMIT_DATA, &limit);
+    }
 }
 
 /// A long compilation would not notice that nobody is left to read its answer.

@@ -6,13 +6,16 @@
 use crate::settings::CACHE_DIR;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::fs::{self, DirBuilder, Metadata};
-use std::io::{self, Write};
+use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
+use std::io::{self, Read, Write};
+use std::time::{Duration, Instant};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 pub const SIZE_LIMIT: u64 = 1 << 30;
 const FOLDERS: u8 = 16;
+/// The claim of a process that has been stopped must not hold up the others for ever.
+const PATIENCE: Duration = Duration::from_secs(30);
 const TEMPORARY: &str = "partial-";
 
 fn folder(number: u8) -> Option<PathBuf> {
@@ -24,17 +27,48 @@ fn name(key: &[u8; 32]) -> String {
 }
 
 pub fn load<T: DeserializeOwned>(key: &[u8; 32]) -> Option<T> {
-    let bytes = fs::read(folder(key[0])?.join(name(key))).ok()?;
+    let (mut file, mut bytes) = (File::open(folder(key[0])?.join(name(key))).ok()?, Vec::new());
+    // SAFETY: `geteuid` has no precondition.
+    let is_ours = |about: &Metadata| about.uid() == unsafe { libc::geteuid() } && about.mode() & 0o022 == 0;
+    file.metadata().ok().filter(is_ours)?;
+    file.read_to_end(&mut bytes).ok()?;
     let (checksum, body) = bytes.split_first_chunk::<32>()?;
     (blake3::keyed_hash(key, body) == *checksum).then(|| postcard::from_bytes(body).ok())?
+}
+
+/// Entries are code that we run, so nobody else may write them.
+fn create(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Tells other threads and processes that an entry is being made.
+pub struct Claim(File, PathBuf);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        // A forked child shares the file, so closing it would not do.
+        let _ = (fs::remove_file(&self.1), self.0.unlock());
+    }
+}
+
+/// Claims an entry, or else waits for whoever has. Either way it may be there by now.
+pub fn claim(key: &[u8; 32]) -> Option<Claim> {
+    let folder = folder(key[0]).filter(|folder| create(folder).is_ok())?;
+    let path = folder.join(format!("{TEMPORARY}{}", name(key)));
+    let file = File::create(&path).ok()?;
+    let Err(TryLockError::WouldBlock) = file.try_lock() else { return Some(Claim(file, path)) };
+    let start = Instant::now();
+    while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1) + start.elapsed() / 16);
+    }
+    None
 }
 
 pub fn store(key: &[u8; 32], value: &impl Serialize) {
     let Some(folder) = folder(key[0]) else { return };
     let write = || -> io::Result<()> {
         let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
-        // Entries are code that we run, so nobody else may write them.
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        create(&folder)?;
         let mut file = tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(&folder)?;
         file.write_all(blake3::keyed_hash(key, &body).as_bytes())?;
         file.write_all(&body)?;
@@ -80,7 +114,7 @@ pub fn entries() -> impl Iterator<Item = (PathBuf, Metadata)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::time::{Duration, UNIX_EPOCH};
+    use std::time::UNIX_EPOCH;
 
     #[test]
     fn trimming_keeps_the_newest_entries_and_strangers() {

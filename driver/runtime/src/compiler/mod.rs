@@ -3,7 +3,7 @@
 pub mod cache;
 mod process;
 
-pub use process::{installation, is_available, unload};
+pub use process::{installation, is_available, program, unload};
 
 use crate::{Result, settings};
 use cruller_format::binary::Stamp;
@@ -46,7 +46,13 @@ pub(crate) fn recall(key: &[u8; 32]) -> Option<Reply> {
 }
 
 pub(crate) fn ask_and_store(key: &[u8; 32], target: &Target, job: Job) -> Result<Reply> {
-    let reply = process::ask(&Request { target: target.clone(), job })?;
+    // Processes that start together, as MPI's ranks do, compile each thing once.
+    let _claim = cache::claim(key);
+    if let Some(reply) = recall(key) {
+        return Ok(reply);
+    }
+    log::debug!("asking the compiler");
+let reply = process::ask(&Request { target: target.clone(), job })?;
     if dependencies(&reply).is_some() {
         cache::store(key, &reply);
     }

@@ -12,7 +12,11 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::sync::{Condvar, LazyLock, PoisonError};
+
+/// How long one request may take.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 static POOL: PerProcess<Pool> = PerProcess::new();
 
@@ -37,7 +41,7 @@ pub fn installation() -> &'static Path {
     &FOLDER
 }
 
-fn program() -> PathBuf {
+pub fn program() -> PathBuf {
     installation().join("cruller-compiler")
 }
 
@@ -70,6 +74,9 @@ pub(super) fn ask(request: &Request) -> Result<Reply> {
             Ok(reply) => {
                 turn.process = Some(process);
                 return Ok(reply);
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                bail!(CL_BUILD_PROGRAM_FAILURE, "the compiler was stopped at its limit of {TIME_LIMIT:?}")
             }
             Err(_) if is_fresh => {
                 bail!(CL_BUILD_PROGRAM_FAILURE, "the compiler crashed\n{}", String::from_utf8_lossy(&said))
@@ -126,6 +133,7 @@ struct Process {
 impl Process {
     fn start() -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
+socket.set_read_timeout(Some(TIME_LIMIT))?;
         // SAFETY: the name is a C string, and a new descriptor has no other owner.
         let stderr = match unsafe { libc::memfd_create(c"cruller-compiler".as_ptr(), libc::MFD_CLOEXEC) } {
             ..0 => return Err(io::Error::last_os_error()),

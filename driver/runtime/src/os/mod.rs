@@ -11,6 +11,7 @@ pub use per_process::{PerProcess, generation};
 
 use std::io;
 use std::mem::MaybeUninit;
+use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
@@ -29,10 +30,14 @@ static CORES: LazyLock<Option<libc::cpu_set_t>> = LazyLock::new(|| {
     }
 });
 
-/// The machine's memory, in bytes.
+/// The machine's memory, or the limit of the process's cgroup if that is less, in bytes.
 pub fn physical_memory() -> usize {
     // SAFETY: sysconf takes any name.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * PAGE
+    let machine = usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * PAGE;
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own = Path::new(groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default());
+    let limit = |group| std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(group).join("memory.max")).ok()?.trim().parse().ok();
+    own.ancestors().filter_map(limit).fold(machine, usize::min)
 }
 
 /// The size of the last cache that a core can use, in bytes. (`sysconf` adds up those of all chiplets.)
