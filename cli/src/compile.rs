@@ -88,7 +88,7 @@ fn device(key: &str) -> Result<&'static RootDevice> {
         return Ok(RootDevice::new(cruller_gen::simulated(generation)));
     }
     let (_, device) =
-        crate::devices().into_iter().find(|(own, _)| *own == key).context(format!("no device is called {key}"))?;
+        crate::devices::all().into_iter().find(|(own, _)| *own == key).context(format!("no device is called {key}"))?;
     device.map_err(|reason| anyhow!("the device {key} is missing, since {reason}"))
 }
 

@@ -2,20 +2,22 @@
 
 use anyhow::{Context, Result, ensure};
 use cruller_runtime::compiler::installation;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Permissions};
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+const VENDORS: &str = "/etc/OpenCL/vendors";
 const ENTRY: &str = "cruller.icd";
 
 #[derive(clap::Args)]
 pub struct Vendors {
     /// The loader's folder of .icd files
-    #[arg(long, default_value = "/etc/OpenCL/vendors")]
+    #[arg(long, default_value = VENDORS)]
     vendors: PathBuf,
 }
 
@@ -28,6 +30,21 @@ impl Vendors {
         let entry = self.vendors.join(ENTRY);
         fs::remove_file(&entry).with_context(|| format!("cannot remove {}", entry.display()))
     }
+}
+
+/// Whether a program that is started as this one was would find this copy of the driver.
+pub fn check_registration() -> Result<()> {
+    let entry = Path::new(&std::env::var_os("OCL_ICD_VENDORS").unwrap_or(VENDORS.into())).join(ENTRY);
+    let line = fs::read(&entry)
+        .with_context(|| format!("The loader does not know cruller, since {} cannot be read", entry.display()))?;
+    let named = Path::new(OsStr::from_bytes(line.trim_ascii()));
+    ensure!(
+        named.canonicalize().ok() == Some(library()?),
+        "{} names another copy, {}",
+        entry.display(),
+        named.display()
+    );
+    Ok(())
 }
 
 fn library() -> Result<PathBuf> {

@@ -1,22 +1,29 @@
 //! The `cruller` command.
 
 mod compile;
+mod devices;
 mod loader;
 mod profile;
 
 use anyhow::{Context, Result};
-use clap::Parser;
-use cruller_runtime::compiler::{self, cache};
-use cruller_runtime::device::{self, Opened, RootDevice};
+use clap::{CommandFactory, Parser};
+use cruller_runtime::compiler::cache;
 use cruller_runtime::settings;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// An OpenCL driver.
+const AFTER_HELP: &str = "\
+Environment:
+  CRULLER_DEVICES    The devices to show, with commas between; `cruller devices` lists their names
+  CRULLER_CACHE_DIR  Where compiled kernels are kept; empty for nowhere
+  CRULLER_LOG        `error` prints the cause of each error code, and `debug` much more";
+
+/// An OpenCL driver for x86-64 CPUs, NVIDIA GPUs and Intel Gen 7 to 9 GPUs
 #[derive(Parser)]
-#[command(name = "cruller", version)]
+#[command(name = "cruller", version, after_help = AFTER_HELP)]
 enum Command {
     /// Run a program with cruller as its only OpenCL platform
     Run {
@@ -40,6 +47,11 @@ enum Command {
         #[arg(long)]
         clear: bool,
     },
+    /// Print the script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -47,11 +59,15 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run { command } => loader::run(&command),
         Command::Profile(arguments) => profile::run(&arguments),
-        Command::Devices => list_devices(),
+        Command::Devices => devices::list(),
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Install(vendors) => vendors.install(),
         Command::Uninstall(vendors) => vendors.uninstall(),
         Command::Cache { clear } => show_cache(clear),
+        Command::Completions { shell } => print_completions(shell),
+        Command::Manual { folder } => fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(Command::command(), &folder))
+            .map_err(Into::into),
     };
     match result {
         Err(error) if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) => {
@@ -62,28 +78,11 @@ fn main() -> ExitCode {
     }
 }
 
-fn devices() -> Vec<(&'static str, Opened<&'static RootDevice>)> {
-    device::discover(&Vec::from_iter(
-        [cruller_cpu::DRIVER, cruller_nvidia::DRIVER].into_iter().chain(cruller_gen::DRIVERS),
-    ))
-}
-
-fn list_devices() -> Result<()> {
-    let mut out = io::stdout();
-    for (key, device) in devices() {
-        match device.map(|device| device.properties()) {
-            Ok(about) => {
-                let (name, units, memory) = (&about.name, about.compute_units, about.global_memory >> 20);
-                writeln!(out, "{key}: {name}, {units} compute units, {memory} MiB, {:?}", about.target.machine)?;
-            }
-            Err(reason) => writeln!(out, "{key}: missing, since {reason}")?,
-        }
-    }
-    if !compiler::is_available() {
-        let folder = compiler::installation().display();
-        writeln!(out, "There is no cruller-compiler in {folder}, so only binaries and cached kernels run.")?;
-    }
-    Ok(())
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // It would panic at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "cruller", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 fn show_cache(clear: bool) -> Result<()> {

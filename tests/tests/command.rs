@@ -21,10 +21,18 @@ fn run_shows_the_loader_only_cruller_and_keeps_the_exit_status() {
 
 #[test]
 fn devices_says_why_one_is_missing() {
-    let output = Command::new(artefact("cruller")).arg("devices").env("CRULLER_DEVICES", "abacus").output().unwrap();
+    let folder = scratch();
+    let devices = || {
+        let mut command = Command::new(artefact("cruller"));
+        let output =
+            command.arg("devices").env("CRULLER_DEVICES", "abacus").env("OCL_ICD_VENDORS", folder.path()).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
     let expected =
         "abacus: missing, since this build has no such device\ncpu: missing, since CRULLER_DEVICES leaves it out\n";
-    assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
+    assert!(devices().starts_with(expected) && devices().contains("The loader does not know cruller"), "{}", devices());
+    assert_eq!(cruller(folder.path(), &["install", "--vendors", "."]).0, Some(0));
+    assert!(devices().lines().all(|line| line.contains(": missing, since")), "{}", devices());
 }
 
 #[test]

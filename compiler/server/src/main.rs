@@ -22,7 +22,7 @@ fn main() -> std::io::Result<()> {
         std::process::exit(2);
     }
     limit_memory();
-let serve = || {
+    let serve = || {
         while let Ok(request) = receive(stdin().lock()) {
             send(stdout().lock(), &pipeline::answer(&request))?;
         }

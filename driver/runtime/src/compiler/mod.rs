@@ -52,7 +52,7 @@ pub(crate) fn ask_and_store(key: &[u8; 32], target: &Target, job: Job) -> Result
         return Ok(reply);
     }
     log::debug!("asking the compiler");
-let reply = process::ask(&Request { target: target.clone(), job })?;
+    let reply = process::ask(&Request { target: target.clone(), job })?;
     if dependencies(&reply).is_some() {
         cache::store(key, &reply);
     }

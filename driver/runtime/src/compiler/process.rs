@@ -12,8 +12,8 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::sync::{Condvar, LazyLock, PoisonError};
+use std::time::Duration;
 
 /// How long one request may take.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -133,7 +133,7 @@ struct Process {
 impl Process {
     fn start() -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
-socket.set_read_timeout(Some(TIME_LIMIT))?;
+        socket.set_read_timeout(Some(TIME_LIMIT))?;
         // SAFETY: the name is a C string, and a new descriptor has no other owner.
         let stderr = match unsafe { libc::memfd_create(c"cruller-compiler".as_ptr(), libc::MFD_CLOEXEC) } {
             ..0 => return Err(io::Error::last_os_error()),

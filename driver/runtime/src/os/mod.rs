@@ -36,7 +36,9 @@ pub fn physical_memory() -> usize {
     let machine = usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * PAGE;
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let own = Path::new(groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default());
-    let limit = |group| std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(group).join("memory.max")).ok()?.trim().parse().ok();
+    let limit = |group| {
+        std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(group).join("memory.max")).ok()?.trim().parse().ok()
+    };
     own.ancestors().filter_map(limit).fold(machine, usize::min)
 }
 
