@@ -58,7 +58,10 @@ pub fn optimize(
     inline::mark(module, entry)?;
 
     // A select is cheaper in a vector than a branch that may diverge. Gen's branches cost only two instructions.
-    let speculated = if matches!(target.machine, Machine::Gen(_)) { 2 } else { 8 };
+    let is_gen = matches!(target.machine, Machine::Gen(_));
+    let speculated = if is_gen { 2 } else { 8 };
+    // A chain that sinks to its one use keeps all its operands in registers until then.
+    set_option("instcombine-code-sinking", !is_gen);
     set_option("phi-node-folding-threshold", speculated);
     set_option("two-entry-phi-node-folding-threshold", 2 * speculated);
     let early = format!("lower-constant-intrinsics,lower-expect,sroa,early-cse<memssa>,infer-spaces,{TIDY}");
