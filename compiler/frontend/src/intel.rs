@@ -1,9 +1,8 @@
 //! What only Intel's GPUs ask of the front end. Their code has no calls, and serves every launch.
 
-use crate::data::private_size;
 use crate::entry::ENTRY;
 use crate::optimize::{BARRIER, launch};
-use cruller_bindings::{Module, Place, set_option};
+use cruller_bindings::{Module, Opcode, Place, set_option};
 
 /// Faults in the simulator name their source line.
 pub const CLANG_ARGS: &str = "-debug-info-kind=line-tables-only -fdebug-compilation-dir=/";
@@ -13,7 +12,7 @@ const TIDY: &str = "sroa,early-cse<memssa>,infer-spaces,instcombine<no-verify-fi
 const UNROLLING: u32 = 400;
 const ARRAY_UNROLLING: u32 = 4000;
 /// How many a loop may have when it does a few rounds at once, whose loads then overlap or merge.
-const SHORT_LOOP: u32 = 100;
+const SHORT_LOOP: u32 = 80;
 /// What a work-item could keep in registers.
 const REGISTER_BYTES: u64 = 512;
 
@@ -35,7 +34,8 @@ pub fn after_optimizing(module: &Module) {
     module.function(BARRIER).inspect(|barrier| barrier.remove_attribute(Place::Function, "noduplicate"));
     let entry = module.function(ENTRY).expect("the kernel has been wrapped");
     if entry.blocks().nth(1).is_some() {
-        let has_arrays = (1..=REGISTER_BYTES).contains(&private_size(module, &[entry]));
+        let mut arrays = entry.instructions().filter(|it| it.opcode() == Some(Opcode::LLVMAlloca));
+        let has_arrays = arrays.any(|array| module.size_of(array.allocated_type()) <= REGISTER_BYTES);
         set_option("unroll-threshold", if has_arrays { ARRAY_UNROLLING } else { UNROLLING });
         set_option("unroll-partial-threshold", SHORT_LOOP);
         set_option("unroll-max-count", 4);

@@ -54,6 +54,7 @@ pub fn fit(module: &Module, setting: Setting, observe: Observe) -> Result<(Candi
         let (mut lowering, mut lowered) = (Lowering::new(setting, width), module.clone());
         lowering.lower(&mut lowered, observe)?;
         optimize::simplify(lowered.kernel_mut());
+        optimize::gather_selects(lowered.kernel_mut());
         let mut lightened = lowered.clone();
         optimize::lighten_loops(lightened.kernel_mut(), &lowering);
         let mut least = u32::MAX;

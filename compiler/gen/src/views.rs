@@ -19,16 +19,27 @@ pub enum View {
     Absolute(Value),
     /// Of what a message gave, or of a double.
     Element(Value, u32),
-    /// Its user takes the operands: those of an address or a payload, or of a condition that only goes to a flag.
+    /// Its user takes the operands: those of an address, a payload, an inversion, or a condition that only goes to a flag.
     Operands,
 }
 
 pub struct Views(SecondaryMap<Value, Option<View>>);
 
 impl Views {
-    pub fn new(function: &Function) -> Self {
+    /// `inverts` says that logic instructions can invert a source.
+    pub fn new(function: &Function, inverts: bool) -> Self {
         let (mut views, uses, homes) = (SecondaryMap::new(), use_counts(function), function.homes());
         function.instructions().for_each(|value| views[value] = view(function, value));
+        let is_inversion = |value: Value| {
+            function[value].op == Op::Binary(Xor) && function.constant(function[value].args[1]) == Some(u32::MAX.into())
+        };
+        for value in function.instructions().filter(|&value| inverts && !is_inversion(value)) {
+            if let Instruction { op: Op::Binary(And | Or | Xor), ty: Type::I32, args, .. } = &function[value] {
+                let inversions =
+                    args.iter().filter(|&&arg| is_inversion(arg) && uses[arg] == 1 && views[value].is_none());
+                inversions.collect::<Vec<_>>().into_iter().for_each(|&arg| views[arg] = Some(View::Operands));
+            }
+        }
         for (block, data) in &function.blocks {
             let selects = data.body.iter().filter(|&&value| function[value].op == Op::Select);
             let mut tested: Vec<_> = selects.map(|&select| function[select].args[0]).collect();

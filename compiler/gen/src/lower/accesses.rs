@@ -1,4 +1,5 @@
 //! Splits loads and stores into what one message moves: up to four aligned `i32`s, or 1, 2 or 4 bytes at any address.
+//! A block read, which is one for the whole thread, moves up to 16.
 
 use cruller_ir::{BinaryOp::*, *};
 
@@ -23,14 +24,15 @@ pub fn store_pointers_as(function: &mut Function, number: Type) {
 }
 
 /// Vectors must have been split. Atomics are left on `i32`, and those that only load or store become volatile accesses.
-pub fn lower_accesses(function: &mut Function) {
+/// `is_block` is asked of each load, and its address.
+pub fn lower_accesses(function: &mut Function, is_block: impl Fn(Value, Value) -> bool) {
     Builder::rewrite(function, |build, value| {
         let Instruction { op, ty, args, .. } = build.function[value].clone();
         let atomic = Access { volatile: true, ..Access::aligned(4) };
         match op {
-            Op::Load(access) => Some(load(build, ty, args[0], access)),
+            Op::Load(access) => Some(load(build, ty, args[0], access, if is_block(value, args[0]) { 16 } else { 4 })),
             Op::Store(access) => Some(store(build, args[0], args[1], access)),
-            Op::Atomic(AtomicOp::Load) => Some(load(build, ty, args[0], atomic)),
+            Op::Atomic(AtomicOp::Load) => Some(load(build, ty, args[0], atomic, 4)),
             Op::Atomic(AtomicOp::Store) => Some(store(build, args[0], args[1], atomic)),
             Op::Atomic(AtomicOp::Exchange) if ty == Type::F32 => {
                 let bits = build.bit_cast(args[1], Type::I32);
@@ -43,12 +45,12 @@ pub fn lower_accesses(function: &mut Function) {
 }
 
 /// The offset and type of each message's part of an access.
-fn pieces(bytes: u32, access: Access) -> impl Iterator<Item = (u32, Type)> {
+fn pieces(bytes: u32, access: Access, most_dwords: u32) -> impl Iterator<Item = (u32, Type)> {
     let mut done = 0;
     std::iter::from_fn(move || {
         let piece = match bytes - done {
             0 => return None,
-            left @ 4.. if access.alignment >= 4 => Type::I32.with_lanes((left / 4).min(4)),
+            left @ 4.. if access.alignment >= 4 => Type::I32.with_lanes((left / 4).min(most_dwords)),
             left => Type::int(8 << left.min(4).ilog2()),
         };
         done += piece.bytes();
@@ -83,9 +85,9 @@ fn unit(ty: Type) -> Type {
     Type::int(ty.bits().min(32))
 }
 
-fn load(build: &mut Builder, ty: Type, address: Value, access: Access) -> Value {
+fn load(build: &mut Builder, ty: Type, address: Value, access: Access, most_dwords: u32) -> Value {
     let mut units = Vec::new();
-    for (offset, piece) in pieces(ty.bytes(), access) {
+    for (offset, piece) in pieces(ty.bytes(), access, most_dwords) {
         let address = build.offset_by(address, offset.into());
         let loaded = build.load(piece, address, access.at(offset.into()));
         let words = build.elements(loaded);
@@ -101,7 +103,7 @@ fn store(build: &mut Builder, address: Value, value: Value, access: Access) -> V
     let elements: Vec<_> =
         build.elements(value).into_iter().map(|element| build.bit_cast(element, ty.element().as_int())).collect();
     let (units, size) = (regroup(build, &elements, unit(ty)), unit(ty).bytes());
-    for (offset, piece) in pieces(ty.bytes(), access) {
+    for (offset, piece) in pieces(ty.bytes(), access, 4) {
         let words =
             regroup(build, &units[(offset / size) as usize..][..(piece.bytes() / size) as usize], piece.element());
         let (address, stored) = (build.offset_by(address, offset.into()), build.build(&words));

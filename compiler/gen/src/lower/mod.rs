@@ -16,7 +16,7 @@ mod pointers;
 mod switches;
 mod term;
 
-use crate::inputs::{Inputs, Source};
+use crate::inputs::{Inputs, Root, Source};
 use crate::{Observe, Setting};
 use cruller_format::probes::Probes;
 use cruller_ir::*;
@@ -66,7 +66,11 @@ impl<'a> Lowering<'a> {
             cruller_passes::scalarize(function);
         }
         pointers::branch_on_spaces(function, &self.inputs);
-        accesses::lower_accesses(function);
+        let (shapes, origins) =
+            (self.shapes(function, &Flow::new(function)), pointers::Origins::new(function, &self.inputs));
+        accesses::lower_accesses(function, |load, address| {
+            shapes[load].is_uniform() && matches!(origins.root(address), Some(Root::Memory(_)))
+        });
         crate::optimize::simplify(function);
         pointers::lower_pointers(function, self);
         observe("lower_pointers", module);
@@ -89,7 +93,7 @@ impl<'a> Lowering<'a> {
         Spread { lanes: self.width, rows: 1, params, in_step: true, may_assume: None, all_divergent }
     }
 
-    /// Which values are the same in all of a thread's lanes. Loops must be closed.
+    /// Which values are the same in all of a thread's lanes. Unless loops are closed, that is only a guess.
     pub fn shapes(&self, function: &Function, flow: &Flow) -> Shapes {
         let is_varying = |&param: &Value| self.inputs.source(param).is_some_and(Source::is_varying);
         let params: Vec<_> = function

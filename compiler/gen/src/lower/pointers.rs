@@ -30,10 +30,10 @@ impl Origin {
     }
 }
 
-struct Origins(SecondaryMap<Value, Origin>);
+pub struct Origins(SecondaryMap<Value, Origin>);
 
 impl Origins {
-    fn new(function: &Function, inputs: &Inputs) -> Self {
+    pub fn new(function: &Function, inputs: &Inputs) -> Self {
         let mut origins = SecondaryMap::new();
         for (value, _) in function.values.iter().filter(|(_, it)| matches!(it.op, Op::Const(_))) {
             origins[value] = Origin::Unknown;
@@ -62,7 +62,7 @@ impl Origins {
         Self(origins)
     }
 
-    fn root(&self, pointer: Value) -> Option<Root> {
+    pub fn root(&self, pointer: Value) -> Option<Root> {
         if let Origin::Root(root) = self.0[pointer] { Some(root) } else { None }
     }
 }

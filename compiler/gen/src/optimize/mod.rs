@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 use cruller_ir::{Function, Value};
 use cruller_passes::analysis::Flow;
 
-pub use order::{order_by_depth, step_after_testing};
+pub use order::{gather_selects, order_by_depth, step_after_testing};
 pub use simplify::simplify;
 pub use sink::{sink_composites, sink_offsets};
 

@@ -1,8 +1,9 @@
 //! Reorders blocks to need fewer registers.
 
 use cranelift_entity::SecondaryMap;
-use cruller_ir::{Function, Op, Value};
+use cruller_ir::{Block, Function, Op, Value};
 use smallvec::SmallVec;
+use std::collections::HashMap;
 
 /// Makes each value just before its first use, the longest chain first.
 pub fn order_by_depth(function: &mut Function) {
@@ -56,5 +57,27 @@ pub fn step_after_testing(function: &mut Function) {
         let Some(step) = exit.uses().find(|it| is_step(it) && uses[*it] == 1 && body.contains(it)) else { continue };
         function[block].body.retain(|value| ![test, step].contains(value));
         function[block].body.extend([test, step]);
+    }
+}
+
+/// Moves each select up to an earlier one on the same condition, where its operands allow, so that they share a flag.
+pub fn gather_selects(function: &mut Function) {
+    // An instruction's place in the old order, or that of the one that it now follows.
+    let mut places = SecondaryMap::<Value, Option<(Block, usize)>>::new();
+    for block in function.blocks.keys() {
+        let (mut body, mut leaders) = (std::mem::take(&mut function[block].body), HashMap::new());
+        for (own, &value) in body.iter().enumerate() {
+            let (mut place, instruction) = (own, &function[value]);
+            if instruction.op == Op::Select {
+                let here = |&arg: &Value| places[arg].filter(|place| place.0 == block).map(|place| place.1);
+                let (ready, leader) =
+                    (instruction.args.iter().filter_map(here).max(), leaders.entry(instruction.args[0]).or_insert(own));
+                *leader = if ready <= Some(*leader) { *leader } else { own };
+                place = *leader;
+            }
+            places[value] = Some((block, place));
+        }
+        body.sort_by_key(|&value| places[value]);
+        function[block].body = body;
     }
 }

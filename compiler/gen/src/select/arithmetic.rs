@@ -3,6 +3,7 @@
 use super::Selector;
 use super::operands::{immediate, integer_type, negated};
 use crate::machine::{Lanes, REGISTER, Reg, Step};
+use crate::views::View;
 use cruller_gen_isa::{Arf, Condition, Flag, Math, Opcode, Operand, Type};
 use cruller_ir::{BinaryOp, BinaryOp::*, UnaryOp, UnaryOp::*, Value};
 
@@ -110,9 +111,9 @@ impl Selector<'_> {
             SAddSat | UAddSat => (Opcode::Add, self.home(value).retyped(dword), [a, b].map(|it| self.dword(it, dword))),
             Sub => (Opcode::Add, self.home(value), [self.raw(a), negated(self.dword(b, Type::D))]),
             Add => (Opcode::Add, self.home(value), [a, b].map(|it| self.raw(it))),
-            And => (Opcode::And, self.home(value), [a, b].map(|it| self.raw(it))),
-            Or => (Opcode::Or, self.home(value), [a, b].map(|it| self.raw(it))),
-            Xor => (Opcode::Xor, self.home(value), [a, b].map(|it| self.raw(it))),
+            And => (Opcode::And, self.home(value), [a, b].map(|it| self.logic_source(it))),
+            Or => (Opcode::Or, self.home(value), [a, b].map(|it| self.logic_source(it))),
+            Xor => (Opcode::Xor, self.home(value), [a, b].map(|it| self.logic_source(it))),
             SSubSat | USubSat | CopySign | FScale => unreachable!("{op} has been lowered"),
         };
         let mut step = Step::new(opcode, lanes, home, &self.either_way(a, b));
@@ -123,6 +124,14 @@ impl Selector<'_> {
             step = step.setting(self.flags.claim(value, lanes), Condition::NotEqual);
         }
         self.push(step);
+    }
+
+    fn logic_source(&mut self, value: Value) -> Reg {
+        if self.views.of(value) != Some(View::Operands) {
+            return self.raw(value);
+        }
+        let inverted = self.dword(self.function[value].args[0], Type::D);
+        self.in_register(inverted).map(Operand::negated)
     }
 
     fn shift(&mut self, value: Value, op: BinaryOp, a: Value, count: Value) {

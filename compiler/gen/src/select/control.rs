@@ -109,6 +109,13 @@ impl Selector<'_> {
     }
 
     fn move_at_once(&mut self, mut moves: Vec<Move>, flag: Flag) {
+        // What both edges do needs no predicate.
+        for at in (0..moves.len()).rev() {
+            if let Some(twin) = moves[..at].iter().position(|it| (it.to, it.from) == (moves[at].to, moves[at].from)) {
+                moves[twin].when = None;
+                moves.remove(at);
+            }
+        }
         while !moves.is_empty() {
             let is_read = |at: usize| {
                 moves.iter().enumerate().any(|(by, it)| by != at && it.from.variable == moves[at].to.variable)

@@ -72,27 +72,53 @@ impl Selector<'_> {
         let (Op::Load(access), ty, all) = (&self.function[value].op, self.ty(value), self.lanes(value)) else {
             unreachable!("the value is a load")
         };
-        let ((space, address, most), response) = (self.address(address)?, self.response(value));
         let first = self.code.steps.len();
-        for lanes in all.runs(most) {
-            let message = transfer(Access::Read, space, lanes, ty, access.alignment);
-            if lanes == all || !ty.is_vector() {
-                self.send(lanes, message, response.starting_at_lane(lanes.first), &[address], &[]);
-                continue;
+        let is_buffer = matches!(rooted(self.function, &self.lowering.inputs, address), Some((Root::Memory(_), _)));
+        match self.address(address)? {
+            (space, Part::Dwords(offset), _) if is_buffer && !all.masked && ty.lanes() > 2 => {
+                self.read_block(value, space, offset)
             }
-            let half = self.code.variable(ty.lanes() * REGISTER);
-            self.send(lanes, message, half, &[address], &[]);
-            for index in 0..ty.lanes() {
-                self.mov(
-                    lanes,
-                    response.plus(2 * index * REGISTER).starting_at_lane(lanes.first),
-                    half.plus(index * REGISTER),
-                );
-            }
+            (space, address, most) => self.gather(value, space, address, most, access.alignment),
         }
         let sends = self.code.steps[first..].iter_mut().filter(|step| step.instruction.send.is_some());
         sends.filter(|_| access.volatile).for_each(|step| step.kind = Kind::Volatile);
         Ok(())
+    }
+
+    /// Packs the dwords together. What it reads past the end of the surface is zero.
+    fn read_block(&mut self, value: Value, space: Space, offset: Reg) {
+        let size = self.ty(value).bytes().next_power_of_two();
+        let (header, response) = (self.code.variable(REGISTER), self.code.variable(size.max(REGISTER)));
+        self.mov(Lanes::SCALAR, header.plus(8), offset);
+        let message = Message::Block { access: Access::Read, space, size: size as u16, aligned: false };
+        self.send(Lanes::all(if size > REGISTER { 16 } else { 8 }), message, response, &[Part::Header(header)], &[]);
+        self.homes[value] = Some((response.scalar(), 4));
+    }
+
+    fn gather(&mut self, value: Value, space: Space, mut address: Part, most_lanes: u8, alignment: u32) {
+        let (all, whole, response) = (self.lanes(value), self.ty(value), self.response(value));
+        let row = 4 * u32::from(all.count.max(8));
+        for first in (0..whole.lanes()).step_by(4) {
+            // Only a load that was taken for a block has a second round.
+            if let (Part::Dwords(last), 1..) = (address, first) {
+                let (next, sources) = (self.temporary(all, Type::D), self.either_way(last, Operand::d(16).into()));
+                self.emit(Opcode::Add, all, next, &sources);
+                address = Part::Dwords(next);
+            }
+            let (ty, rows) = (whole.with_lanes((whole.lanes() - first).min(4)), response.plus(first * row));
+            for lanes in all.runs(most_lanes) {
+                let message = transfer(Access::Read, space, lanes, ty, alignment);
+                if lanes == all || !ty.is_vector() {
+                    self.send(lanes, message, rows.starting_at_lane(lanes.first), &[address], &[]);
+                    continue;
+                }
+                let half = self.code.variable(ty.lanes() * REGISTER);
+                self.send(lanes, message, half, &[address], &[]);
+                for index in 0..ty.lanes() {
+                    self.mov(lanes, rows.plus(index * row).starting_at_lane(lanes.first), half.plus(index * REGISTER));
+                }
+            }
+        }
     }
 
     pub(super) fn store(&mut self, address: Value, stored: Value, access: ir::Access) -> Result<(), String> {

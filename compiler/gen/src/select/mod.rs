@@ -55,7 +55,8 @@ struct Selector<'a> {
 /// Loops must be closed.
 pub fn select(function: &Function, lowering: &Lowering) -> Result<(Code, GenCode), String> {
     let flow = &Flow::new(function);
-    let (shapes, views) = (&lowering.shapes(function, flow), Views::new(function));
+    let (shapes, views) =
+        (&lowering.shapes(function, flow), Views::new(function, lowering.setting.chip.logic_not_modifier));
     let structure = structure(function, flow, shapes);
     let mut code = Code::default();
     let mut selector = Selector {
