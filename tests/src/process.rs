@@ -86,8 +86,8 @@ impl Child {
 ///
 /// The values are the CPU's, so a Gen device gets its own.
 pub fn under_debug(values: &[&str], body: impl FnOnce()) {
-let is_gen = env::var("CRULLER_DEVICES").is_ok_and(|devices| devices.starts_with("gen"));
-let values = if is_gen { &["verify", "verify,simd8,spill"] } else { values };
+    let is_gen = env::var("CRULLER_DEVICES").is_ok_and(|devices| devices.starts_with("gen"));
+    let values = if is_gen { &["verify", "verify,simd8,spill"] } else { values };
     match Child::role() {
         Some(_) => body(),
         None => values.iter().for_each(|value| _ = Child::new("debug").env("CRULLER_DEBUG", value).run()),

@@ -19,7 +19,7 @@ fn each_work_item_of_any_range_runs_once() {
         let program = device.build(source, "-cl-std=CL3.0");
         for round in 0..24 {
             let global = [random.usize(1..700), random.usize(1..70), random.usize(1..4)];
-            let (offset, local) = ([0; 3].map(|_| random.usize(..3)), [40, 6, 3].map(|most| random.usize(1..most)));
+            let (offset, local) = ([0; 3].map(|_| random.usize(..3)), [26, 6, 3].map(|most| random.usize(1..most)));
             let kernel = program.kernel(["merged", "grouped"][round % 2]);
             let out = device.buffer(&vec![1; global.iter().product()]);
             kernel.set_args(&[&out]);

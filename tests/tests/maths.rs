@@ -1,5 +1,6 @@
 //! The maths functions against the host's C library, within the specification's limits.
 
+use cruller_tests::cl::{CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM};
 use cruller_tests::{Device, Pod};
 
 #[link(name = "m")]
@@ -19,6 +20,7 @@ unsafe extern "C" {
 type Case = (&'static str, f64, fn(f64, f64) -> f64);
 
 const CASES: &[Case] = &[
+    ("x / y", 2.5, |x, y| x / y),
     ("exp(x)", 3.0, |x, _| x.exp()),
     ("exp2(x)", 3.0, |x, _| x.exp2()),
     ("exp10(x)", 3.0, |x, _| exp10(x)),
@@ -58,7 +60,7 @@ const CASES: &[Case] = &[
 ];
 
 /// Among them: results that are denormal, powers with huge exponents, and the float nearest to a multiple of pi / 2.
-const EDGES: [f64; 21] = [
+const EDGES: [f64; 25] = [
     0.0,
     0.5,
     1.0,
@@ -74,7 +76,11 @@ const EDGES: [f64; 21] = [
     740.0,
     1e10,
     1e300,
+    1e-38,
     1e-42,
+    1e-45,
+    1e-308,
+    5e-324,
     1e-320,
     7.729178919452935e28,
     f64::MAX,
@@ -151,11 +157,15 @@ fn evaluate<T: Float>(device: &Device, expression: &str, xs: &[T], ys: &[T]) -> 
 
 fn check_accuracy<T: Float>() {
     let (device, (xs, ys)) = (Device::open(), arguments::<T>());
+    let flushes = T::NAME == "float" && device.info::<u64>(CL_DEVICE_SINGLE_FP_CONFIG)[0] & CL_FP_DENORM == 0;
     for &(expression, limit, reference) in CASES {
         let limit = if limit > 0.0 { limit + T::SLACK } else { limit };
         for ((got, &x), &y) in evaluate(&device, expression, &xs, &ys).into_iter().zip(&xs).zip(&ys) {
             let (got, x, y) = (got.into(), x.into(), y.into());
             let exact = reference(x, y);
+            if flushes && [x, y, exact].iter().any(|number| *number != 0.0 && number.abs() < f32::MIN_POSITIVE.into()) {
+                continue;
+            }
             assert!(ulp_error::<T>(got, exact) <= limit, "{expression} at {x:e}, {y:e} is {got:e}, not {exact:e}");
         }
     }

@@ -19,3 +19,12 @@ fn regressions() {
     let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions").read_dir().unwrap();
     judge(files.map(|entry| entry.unwrap().path()));
 }
+
+#[test]
+fn simulated_gpus() {
+    for (device, seeds) in
+        [("gen7-sim", "0..12"), ("gen75-sim", "12..20"), ("gen8-sim", "20..28"), ("gen9-sim", "28..40")]
+    {
+        judge(["--device", device, seeds]);
+    }
+}

@@ -174,8 +174,8 @@ impl Run<'_> {
             None => bail!(CL_OUT_OF_RESOURCES, "a thread cannot have {} bytes of scratch space", code.scratch_bytes),
         };
         let instructions = self.add(self.code.instructions.start, self.code.instructions.len(), false);
-        let heaps = batch::Heaps { state: self.submission.add(heap)?.start, code: instructions.start, scratch };
-        self.submission.batch = self.submission.add(batch::write(part, &heaps, lanes, &loads))?;
+        let heaps = batch::Heaps { state: self.submission.add(heap).start, code: instructions.start, scratch };
+        self.submission.batch = self.submission.add(batch::write(part, &heaps, lanes, &loads));
         Ok(())
     }
 

@@ -56,8 +56,13 @@ pub struct Submission {
     pub relocations: Vec<Relocation>,
     /// It has its pages to itself.
     pub batch: Range<usize>,
-    pages: Vec<Mapping>,
+    pages: Vec<Vec<Page>>,
 }
+
+/// From the heap, which is quicker than a mapping for the little that most launches need.
+#[derive(Clone, Copy)]
+#[repr(C, align(4096))]
+struct Page([u8; PAGE]);
 
 /// Joins the blocks that overlap, and sorts them.
 pub fn merge(blocks: impl IntoIterator<Item = Block>) -> Vec<Block> {
@@ -97,14 +102,15 @@ impl Submission {
     }
 
     /// Gives what has been written pages of its own, which the GPU only reads.
-    pub fn add(&mut self, Writer { bytes, relocations, .. }: Writer) -> Result<Range<usize>, Error> {
-        let pages = pages(&bytes, 0)?;
-        let start = pages.start().expose_provenance();
+    pub fn add(&mut self, Writer { bytes, relocations, .. }: Writer) -> Range<usize> {
+        let mut pages = vec![Page([0; PAGE]); bytes.len().div_ceil(PAGE)];
+        pages.iter_mut().zip(bytes.chunks(PAGE)).for_each(|(page, part)| page.0[..part.len()].copy_from_slice(part));
+        let start = pages.as_mut_ptr().expose_provenance();
         self.pages.push(pages);
         self.relocations
             .extend(relocations.iter().map(|&Relocation { at, target }| Relocation { at: start + at, target }));
         self.blocks.push(Block { bytes: start..start + bytes.len(), is_writable: false });
-        Ok(start..start + bytes.len())
+        start..start + bytes.len()
     }
 }
 

@@ -34,11 +34,11 @@ fn compare(chip: &Chip, ours: &Description, theirs: Node) -> usize {
     let place = format!("{} of {}", ours.name, chip.name);
     assert_eq!(number(theirs, "length"), Some(ours.dwords(chip) as u32), "the length of {place}");
     let fields = || theirs.descendants().filter(|node| node.has_tag_name("field"));
-    if ours.opcode.is_some() {
+    if let Some(opcode) = ours.opcode {
         let fixed = fields().filter(|&field| bits(field).1 < 32);
         let header = fixed.filter_map(|field| Some(number(field, "default")? << bits(field).0)).sum::<u32>();
         assert_eq!(ours.header(chip), header, "the header of {place}");
-        assert_eq!(command::identify(header), (ours.opcode.unwrap(), ours.dwords(chip)), "{place}");
+        assert_eq!(command::identify(header), (opcode, ours.dwords(chip)), "{place}");
     }
     for field in ours.fields {
         let is_named = |name| name == field.name || OTHER_NAMES.contains(&(field.name, name));

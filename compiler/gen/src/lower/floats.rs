@@ -26,6 +26,7 @@ pub fn formula<'p>(chip: &Chip, op: &Op, args: &[Term<'p>]) -> Option<Term<'p>> 
                 _ => a.pen.push(op.clone(), Type::F32, &wide).cast(CastOp::FResize, ty),
             }
         }
+        Op::Binary(FDiv) if ty == Type::F32 => return divide(chip, a, args[1]),
         _ if ty != Type::F64 => return None,
         Op::Binary(FDiv) => doubles::divide(a, args[1]),
         Op::Unary(Sqrt) => doubles::square_root(a),
@@ -34,6 +35,21 @@ pub fn formula<'p>(chip: &Chip, op: &Op, args: &[Term<'p>]) -> Option<Term<'p>> 
         Op::Unary(op @ (Floor | Ceil | RoundToZero | RoundEven)) => doubles::round(op, a),
         _ => return None,
     })
+}
+
+/// The hardware multiplies by the divisor's reciprocal, so that must be a normal number.
+fn divide<'p>(chip: &Chip, a: Term<'p>, b: Term<'p>) -> Option<Term<'p>> {
+    let (limit, scale) = (2f64.powi(96), 2f64.powi(32));
+    let known = |x: Term| x.known().map(|bits| f64::from(f32::from_bits(bits as u32)));
+    if known(a) == Some(1.0) || known(b).is_some_and(|b| (1.0 / limit..=limit).contains(&b.abs())) {
+        return None;
+    }
+    let size = b.unary(FAbs);
+    let mut factor = size.is(FGt, limit).pick(b.like(1.0 / scale), 1.0);
+    if chip.denormals {
+        factor = size.is(FLt, 1.0 / limit).pick(b.like(scale), factor);
+    }
+    Some(a * factor * (b * factor).unary(NativeRecip))
 }
 
 /// The hardware's "not equal" holds for NaN, and its other comparisons do not.

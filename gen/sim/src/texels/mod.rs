@@ -20,7 +20,7 @@ type Colour = [u32; 4];
 const DWORDS: usize = 8;
 
 /// State that is parsed when a message first names it.
-struct Parsed<T>(Vec<OnceLock<Result<T, String>>>);
+struct Parsed<T>(Vec<OnceLock<Box<Result<T, String>>>>);
 
 impl<T> Parsed<T> {
     fn new(count: usize) -> Self {
@@ -28,7 +28,7 @@ impl<T> Parsed<T> {
     }
 
     fn get(&self, index: u8, parse: impl FnOnce() -> Result<T, String>) -> Result<&T, String> {
-        self.0[usize::from(index)].get_or_init(parse).as_ref().map_err(String::clone)
+        self.0[usize::from(index)].get_or_init(|| Box::new(parse())).as_ref().as_ref().map_err(String::clone)
     }
 }
 
