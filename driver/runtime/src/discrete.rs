@@ -87,7 +87,7 @@ impl dyn Mark {
 pub fn pause(start: u64) {
     match now() - start {
         ..50_000 => std::hint::spin_loop(),
-        ..2_000_000 => thread::yield_now(),
+        50_000..2_000_000 => thread::yield_now(),
         waited => thread::sleep(Duration::from_nanos((waited / 128).min(2_000_000))),
     }
 }
