@@ -172,11 +172,7 @@ impl PipelineSelect {
 impl VfeState {
     /// Each thread's scratch space for a value of `scratch_size`.
     pub fn scratch_bytes(chip: &Chip, scratch_size: u32) -> Option<u32> {
-        match chip.version {
-            70 => (scratch_size <= 11).then(|| (scratch_size + 1) << 10),
-            75 => (scratch_size <= 10).then(|| 2048 << scratch_size),
-            _ => (scratch_size <= 11).then(|| 1024 << scratch_size),
-        }
+        (scratch_size <= 11).then(|| chip.scratch_size(scratch_size) as u32).filter(|&bytes| bytes <= 2 << 20)
     }
 
     /// The least `scratch_size` that holds so many bytes, and its bytes.
