@@ -68,7 +68,7 @@ pub struct KernelCode {
 pub enum Details {
     Cpu(cpu::CpuCode),
     Ptx(ptx::PtxCode),
-    Gen(intel::GenCode),
+    Gen(Box<intel::GenCode>),
 }
 
 impl Default for Details {

@@ -1,7 +1,8 @@
 //! What the Gen compiler must spell out itself, on the simulated devices, against results worked out here.
 
-use cruller_tests::{Child, Device, Pod};
+use cruller_tests::{Child, Device, Pod, artefact, scratch};
 use fastrand::Rng;
+use std::process::Command;
 
 const EVERY_GENERATION: &[&str] = &["gen7", "gen75", "gen8", "gen9"];
 const WITH_DOUBLES: &[&str] = &["gen8", "gen9"];
@@ -209,4 +210,101 @@ fn work_groups_scan_and_reduce() {
             assert_eq!(device.read(&output), expected.collect::<Vec<_>>());
         }
     });
+}
+
+#[test]
+fn vectors_and_addresses_outlive_their_loop() {
+    on(EVERY_GENERATION, |device| {
+        let source = "kernel void k(global uint4 *data, global const uint *steps) {
+            global uint4 *place;
+            uint4 value = 1;
+            uint round = 0, id = get_global_id(0);
+            do {
+                place = data + 8 * id + round;
+                value = value.yzwx * *place;
+            } while (++round < steps[id]);
+            *place = value;
+        }";
+        let steps: Vec<u32> = (0..40).map(|id| 1 + id * 5 % 8).collect();
+        let mut expected: Vec<[u32; 4]> = (0..320).map(|at| [at + 1, 2, 3, at % 7]).collect();
+        let (data, counts) = (device.buffer(&expected), device.buffer(&steps));
+        device.run(&device.build(source, "").kernel("k"), &[&data, &counts], &[40], None);
+        for (own, &steps) in expected.chunks_mut(8).zip(&steps) {
+            let step =
+                |value: [u32; 4], by: &[u32; 4]| std::array::from_fn(|at| value[(at + 1) % 4].wrapping_mul(by[at]));
+            own[steps as usize - 1] = own[..steps as usize].iter().fold([1; 4], step);
+        }
+        assert_eq!(device.read(&data), expected);
+    });
+}
+
+#[test]
+fn a_value_that_all_lanes_load_is_stored_by_each() {
+    on(EVERY_GENERATION, |device| {
+        check(device, (["long", "char"], "in[1]"), &[[3, 0x1234]; 40], |_, _: i64| 0x34i8);
+        check(device, (["int", "int2"], "(int2)(in[in[0]], b)"), &[[1, 9]; 40], |_, b: i32| [9, b]);
+    });
+}
+
+/// Keeps so many values for all of a loop.
+fn crowded(count: usize) -> String {
+    let each = |statement: &dyn Fn(usize) -> String| (0..count).map(statement).collect::<String>();
+    format!(
+        "kernel void k(global uint *data) {{
+            data += get_global_id(0) * {count};
+            {}
+            for (uint round = x0 % 4; round; round--) {{ {} }}
+            {}
+        }}",
+        each(&|at| format!("uint x{at} = data[{at}];")),
+        each(&|at| format!("x{at} += x{} >> 1;", (at + 7) % count)),
+        each(&|at| format!("data[{at}] = x{at};")),
+    )
+}
+
+#[test]
+fn more_values_than_registers_all_survive() {
+    on(EVERY_GENERATION, |device| {
+        let (count, mut random) = (150, Rng::with_seed(8));
+        let mut expected: Vec<_> = (0..20 * count).map(|_| random.u32(..)).collect();
+        let data = device.buffer(&expected);
+        device.run(&device.build(crowded(count), "").kernel("k"), &[&data], &[20], None);
+        for own in expected.chunks_mut(count) {
+            for at in (0..own[0] % 4).flat_map(|_| 0..count) {
+                own[at] = own[at].wrapping_add(own[(at + 7) % count] >> 1);
+            }
+        }
+        assert_eq!(device.read(&data), expected);
+    });
+}
+
+/// What `cruller compile` says of a kernel for Gen9.
+fn report(source: &str, debug: &str) -> String {
+    let folder = scratch();
+    let file = folder.path().join("k.cl");
+    std::fs::write(&file, source).unwrap();
+    let mut command = Command::new(artefact("cruller"));
+    command.args(["compile", "--device", "gen9", "--emit", "code"]).arg(file);
+    command.env("CRULLER_DEBUG", debug).env("CRULLER_CACHE_DIR", folder.path());
+    String::from_utf8(command.output().unwrap().stderr).unwrap()
+}
+
+#[test]
+fn the_width_is_halved_before_anything_is_spilled() {
+    let cases = [(40, "", 16, false), (90, "", 8, false), (150, "", 8, true), (40, "simd8", 8, false)];
+    for (count, debug, width, spills) in cases.into_iter().chain([(90, "simd16", 16, true), (10, "spill", 16, true)]) {
+        let report = report(&crowded(count), debug);
+        let found = (report.contains(&format!("SIMD{width},")), !report.contains(" 0 spilled"));
+        assert_eq!(found, (true, spills), "{count} values under '{debug}': {report}");
+    }
+}
+
+#[test]
+fn calls_that_would_inline_without_bound_are_refused() {
+    let level = |n: u32| format!("__attribute__((noinline)) int f{}(int x) {{ return f{n}(f{n}(x) + 1); }}\n", n + 1);
+    let levels: String = (0..40).map(level).collect();
+    let source =
+        format!("int f0(int x) {{ return x * x; }}\n{levels} kernel void k(global int *p) {{ *p = f40(*p); }}");
+    let report = report(&source, "");
+    assert!(report.contains("with its calls inlined the kernel has"), "{report}");
 }

@@ -1,8 +1,10 @@
 //! What only Intel's GPUs ask of the front end. Their code has no calls, and serves every launch.
 
+use crate::call_graph::callees_first;
 use crate::entry::ENTRY;
 use crate::optimize::{BARRIER, launch};
-use cruller_bindings::{Module, Opcode, Place, set_option};
+use cruller_bindings::{Module, Opcode, Place, Value, set_option};
+use std::collections::HashMap;
 
 /// Faults in the simulator name their source line.
 pub const CLANG_ARGS: &str = "-debug-info-kind=line-tables-only -fdebug-compilation-dir=/";
@@ -13,6 +15,8 @@ const UNROLLING: u32 = 400;
 const ARRAY_UNROLLING: u32 = 4000;
 /// How many a loop may have when it does a few rounds at once, whose loads then overlap or merge.
 const SHORT_LOOP: u32 = 80;
+/// Calls that nest can make a small program into any number of instructions.
+const MAX_INSTRUCTIONS: u64 = 500_000;
 /// What a work-item could keep in registers.
 const REGISTER_BYTES: u64 = 512;
 
@@ -20,7 +24,14 @@ pub fn before_optimizing(module: &Module) {
     launch::bound_global_range(module);
 }
 
-pub fn after_optimizing(module: &Module) {
+pub fn after_optimizing(module: &Module) -> Result<(), String> {
+    let entry = module.function(ENTRY).expect("the kernel has been wrapped");
+    let size = inlined_size(entry)?;
+    if size > MAX_INSTRUCTIONS {
+        return Err(format!(
+            "with its calls inlined the kernel has {size} instructions, and Gen takes {MAX_INSTRUCTIONS}"
+        ));
+    }
     let others: Vec<_> = module.functions().filter(|it| !it.is_declaration() && it.name() != ENTRY).collect();
     for &function in &others {
         for holder in function.calls().into_iter().chain([function]) {
@@ -32,7 +43,6 @@ pub fn after_optimizing(module: &Module) {
         module.run_passes(&format!("always-inline,globaldce,function({TIDY})"), None);
     }
     module.function(BARRIER).inspect(|barrier| barrier.remove_attribute(Place::Function, "noduplicate"));
-    let entry = module.function(ENTRY).expect("the kernel has been wrapped");
     if entry.blocks().nth(1).is_some() {
         let mut arrays = entry.instructions().filter(|it| it.opcode() == Some(Opcode::LLVMAlloca));
         let has_arrays = arrays.any(|array| module.size_of(array.allocated_type()) <= REGISTER_BYTES);
@@ -42,4 +52,15 @@ pub fn after_optimizing(module: &Module) {
         let partly = "loop-unroll<O2;partial;runtime;no-peeling;no-upperbound>";
         module.run_passes(&format!("function(loop(loop-unroll-full),{TIDY},{partly},{TIDY})"), None);
     }
+    Ok(())
+}
+
+fn inlined_size(entry: Value) -> Result<u64, String> {
+    let mut sizes = HashMap::new();
+    for function in callees_first([entry])? {
+        let of =
+            |instruction: Value| instruction.callee().and_then(|callee| sizes.get(&callee)).map_or(1, |&size| size);
+        sizes.insert(function, function.instructions().map(of).fold(1, u64::saturating_add));
+    }
+    Ok(sizes[&entry])
 }

@@ -86,7 +86,7 @@ pub fn import_kernel(
     }
     optimize::optimize(&module, target, &info, specialization)?;
     if is_gen {
-        intel::after_optimizing(&module);
+        intel::after_optimizing(&module)?;
     }
     if target.machine.is_gpu() {
         gpu::fence_atomics(&module);

@@ -50,7 +50,8 @@ impl Setting<'_> {
 /// Takes the first width and degree of thrift at which the code fits, or else spills the leanest.
 pub fn fit(module: &Module, setting: Setting, observe: Observe) -> Result<(Candidate, Places), String> {
     let (room, mut leanest) = (AVAILABLE as u32 * REGISTER, None);
-    for width in setting.widths(module) {
+    let widths = setting.widths(module);
+    for &width in &widths {
         let (mut lowering, mut lowered) = (Lowering::new(setting, width), module.clone());
         lowering.lower(&mut lowered, observe)?;
         optimize::simplify(lowered.kernel_mut());
@@ -76,7 +77,10 @@ pub fn fit(module: &Module, setting: Setting, observe: Observe) -> Result<(Candi
             }
             let mut candidate = select(module, &lowering, observe)?;
             if setting.target.debug_flag("spill") {
-                return spill(candidate, setting, true);
+                match spill(candidate, setting, true) {
+                    Err(_) if widths.last() != Some(&width) => break,
+                    outcome => return outcome,
+                }
             }
             let most = lives::most_in_use(&candidate.code);
             if most <= room

@@ -73,7 +73,7 @@ pub fn compile(module: &Module, lines: &SourceLines, setting: Setting, observe: 
     let (Candidate { code, mut state, width, probes }, places) = fit(module, setting, observe)?;
     let (program, numbers) = finish::finish(setting.chip, &code, &places);
     let encoded = cruller_gen_isa::encode(setting.chip, &program)
-        .unwrap_or_else(|error| panic!("{error}\n{}", cruller_gen_isa::listing(setting.chip, &program)));
+        .map_err(|error| format!("{error}: {}", program[error.index].text(setting.chip).trim()))?;
     let known = encoded.offsets.iter().zip(numbers).filter_map(|(&offset, line)| {
         lines.lines.get((line as usize).checked_sub(1)?).map(|&(file, number)| SourceLine { offset, file, number })
     });
@@ -84,7 +84,7 @@ pub fn compile(module: &Module, lines: &SourceLines, setting: Setting, observe: 
         image: encoded.bytes,
         lanes: width,
         probes,
-        details: Details::Gen(state),
+        details: Details::Gen(Box::new(state)),
         ..KernelCode::default()
     };
     Ok(Compiled { code, chip: setting.chip })

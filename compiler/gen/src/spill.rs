@@ -92,7 +92,8 @@ impl Spiller<'_> {
     fn overwrites(&self, step: &Step, variable: Variable) -> bool {
         let (data, it) = (self.code.variables[variable], &step.instruction);
         let bytes = u32::from(it.channels) * it.destination.ty.size() as u32;
-        let fills = it.send.is_some() || bytes == data.bytes || bytes % REGISTER == 0 && step.reg(0).stride() == 1;
+        let fills =
+            it.send.is_some() || bytes == data.bytes || bytes.is_multiple_of(REGISTER) && step.reg(0).stride() == 1;
         fills && (it.no_mask || !data.is_merged) && (it.predicate.is_none() || it.opcode == Opcode::Sel)
     }
 

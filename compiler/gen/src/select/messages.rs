@@ -87,7 +87,7 @@ impl Selector<'_> {
         let Some(first) = lies_ready(parts[0]) else { return self.new_payload(lanes, parts, parts.len() > 1) };
         let mut end = first.start();
         for &part in parts {
-            if !lies_ready(part).is_some_and(|reg| (reg.variable, reg.start()) == (first.variable, end)) {
+            if lies_ready(part).is_none_or(|reg| (reg.variable, reg.start()) != (first.variable, end)) {
                 return self.new_payload(lanes, parts, parts.len() > 1);
             }
             end += part.bytes(lanes);
