@@ -86,3 +86,14 @@ fn a_sub_device_runs_one_group_at_a_time_for_each_compute_unit() {
     assert_eq!(query::<cl_int>(status), [CL_BUILD_SUCCESS]);
     assert_eq!([(); 2].map(|()| unsafe { clReleaseDevice(id) }), [CL_SUCCESS, CL_INVALID_DEVICE]);
 }
+
+/// Debian's loader lacks the entry point, so this does as a current one does.
+#[test]
+fn the_dispatch_table_suggests_a_local_size() {
+    let device = Device::open();
+    let kernel = device.build("kernel __attribute__((reqd_work_group_size(6, 1, 1))) void k(void) {}", "").kernel("k");
+    let (table, mut local) = (unsafe { &**device.handle.cast::<*const cl_icd::cl_icd_dispatch>() }, 0);
+    let suggest = table.clGetKernelSuggestedLocalWorkSize.unwrap();
+    succeed(unsafe { suggest(device.handle, kernel.handle, 1, null(), &60, &mut local) });
+    assert_eq!(local, 6);
+}

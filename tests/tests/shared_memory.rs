@@ -37,7 +37,12 @@ fn arguments_may_point_anywhere_and_alias() {
 fn pointers_in_memory_may_lead_back_to_an_argument() {
     under_debug(&["specialize"], || {
         let device = Device::open();
-        for (field, target) in [("global long *", "link->p"), ("long ", "((global long *)link->p)")] {
+        let cases = [
+            ("global long *", "link->p"),
+            ("long ", "((global long *)link->p)"),
+            ("global long *", "Link own[2] = {*link, *link}; own[i & 1].p"),
+        ];
+        for (field, target) in cases {
             let source = format!(
                 "typedef struct {{ {field}p; }} Link;
                  kernel void k(global long *a, global Link *link) {{
@@ -84,4 +89,23 @@ fn unified_memory_is_described_bounded_and_freed_after_its_commands() {
         assert_eq!(values, [9; 90]);
     });
     assert_eq!(fact(CL_MEM_ALLOC_TYPE_INTEL), CL_MEM_TYPE_UNKNOWN_INTEL.to_ne_bytes());
+}
+
+#[test]
+fn a_command_buffer_at_rest_does_not_hold_up_a_free() {
+    let device = Device::open();
+    let (values, five) = (allocate(&device, 4), [5i64].as_ptr().cast());
+    let start = values.as_mut_ptr().cast();
+    let buffer =
+        create(|status| unsafe { extension!(device, clCreateCommandBufferKHR_t)(1, &device.handle, null(), status) })
+            .unwrap();
+    unsafe {
+        let fill = extension!(device, clCommandSVMMemFillKHR_t);
+        succeed(fill(buffer, null_mut(), null(), start, five, 8, 32, 0, null(), null_mut(), null_mut()));
+        succeed(extension!(device, clFinalizeCommandBufferKHR_t)(buffer));
+        succeed(extension!(device, clEnqueueCommandBufferKHR_t)(0, null_mut(), buffer, 0, null(), null_mut()));
+        device.finish();
+        assert_eq!(values, [5; 4]);
+        succeed(extension!(device, clMemBlockingFreeINTEL_t)(device.context, start));
+    }
 }

@@ -93,8 +93,8 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
     })
 }
 
-/// Whether functions may use an address that is not derived from an argument or a variable.
-pub fn follow_pointers(functions: &[Value]) -> bool {
+/// Whether a kernel that reaches these functions may use an address that is not derived from an argument or a variable.
+pub fn follows_pointers(kernel: Value, functions: &[Value]) -> bool {
     fn holds_pointer(ty: Type) -> bool {
         match ty.kind() {
             TypeKind::LLVMPointerTypeKind => {
@@ -106,8 +106,14 @@ pub fn follow_pointers(functions: &[Value]) -> bool {
         }
     }
     let all = |opcode| functions.iter().flat_map(|it| it.instructions()).filter(move |it| it.opcode() == Some(opcode));
-    let gives_pointer = |opcode| all(opcode).any(|it| holds_pointer(it.ty()));
-    gives_pointer(Opcode::LLVMLoad)
+    let is_outside = |pointer: Value| !matches!(space_of(pointer), Space::Private | Space::Local);
+    // A pointer in the kernel's own memory is one that it has put there, unless it came within a block.
+    let is_copy = |call: &Value| {
+        call.callee().is_some_and(|it| ["llvm.memcpy", "llvm.memmove"].iter().any(|name| it.name().starts_with(name)))
+    };
+    let takes_blocks = (0..kernel.param_count()).any(|index| by_value_type(kernel, index).is_some())
+        || all(Opcode::LLVMCall).filter(is_copy).any(|copy| is_outside(copy.operand(1)));
+    all(Opcode::LLVMLoad).any(|load| holds_pointer(load.ty()) && (takes_blocks || is_outside(load.operand(0))))
         || all(Opcode::LLVMIntToPtr).any(|it| holds_pointer(it.ty()) && !is_from_pointer(it.operand(0), 8))
 }
 

@@ -66,7 +66,7 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
         let mut info = kernel_info::describe(module, kernel, target)?;
         info.local_size = collectives::local_size(data::lay_out_locals(module, &reached).1, &reached);
         info.prints = reached.iter().any(|function| function.name() == printf::PRINTF);
-        info.follows_pointers = kernel_info::follow_pointers(&reached);
+        info.follows_pointers = kernel_info::follows_pointers(kernel, &reached);
         slots::check(module, &info, &reached, target.slots)?;
         info.private_size = data::private_size(module, &reached);
         Ok(info)

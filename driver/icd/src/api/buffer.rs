@@ -9,6 +9,7 @@ use cruller_runtime::memory::{HostPointer, Memory};
 use cruller_runtime::queue::Queue;
 use cruller_runtime::{Result, bail, ensure};
 use opencl_sys::*;
+use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -115,27 +116,18 @@ pub fn clEnqueueFillBuffer(
     order: Order,
 ) -> Result<()> {
     check_owner(&queue, &buffer)?;
-    order.run(
-        &queue,
-        CL_COMMAND_FILL_BUFFER,
-        fill(pattern, period, offset, size, || Place::bytes(&buffer, offset, size))?,
-    )
+    let pattern = pattern_of(pattern, period, offset, size)?;
+    order.run(&queue, CL_COMMAND_FILL_BUFFER, Fill::new(&pattern, Place::bytes(&buffer, offset, size)?))
 }
 
-/// `offset` is where the place starts, in a buffer or in memory.
-pub fn fill(
-    pattern: In<c_void>,
-    period: usize,
-    offset: usize,
-    size: usize,
-    place: impl FnOnce() -> Result<Place>,
-) -> Result<Fill> {
+/// The pattern of a fill that starts at `offset`, in a buffer or in memory.
+pub fn pattern_of(pattern: In<c_void>, period: usize, offset: usize, size: usize) -> Result<SmallVec<[u8; 16]>> {
     ensure!(period.is_power_of_two() && period <= 128, CL_INVALID_VALUE, "a pattern cannot have {period} bytes");
     let pattern = pattern.cast();
     let Some(pattern) = pattern.slice(period) else { bail!(CL_INVALID_VALUE, "the pattern is null") };
     let is_whole = offset.is_multiple_of(period) && size.is_multiple_of(period);
     ensure!(is_whole, CL_INVALID_VALUE, "the offset {offset} and the size {size} are not whole patterns of {period}");
-    Ok(Fill::new(pattern, place()?))
+    Ok(pattern.into())
 }
 
 pub fn clEnqueueMapBuffer(

@@ -50,6 +50,20 @@ impl Order {
         }
     }
 
+    /// Like [`Self::run`], for a command whose memory a command buffer must not hold between its runs.
+    pub fn make<C: Command + 'static>(
+        self,
+        queue: &Arc<Queue>,
+        kind: cl_command_type,
+        make: impl Fn() -> Result<C> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let first = make()?;
+        match self {
+            Self::Recorded(recording) => recording.add(kind, Box::new(move || Ok(Some(Box::new(make()?))))),
+            _ => self.enqueue(queue, kind, Some(Box::new(first))),
+        }
+    }
+
     /// Only the lack of a command can be recorded this way.
     pub fn enqueue(self, queue: &Arc<Queue>, kind: cl_command_type, command: Option<Box<dyn Command>>) -> Result<()> {
         let (length, list, place, blocking) = match self {

@@ -1,7 +1,7 @@
 //! Shared virtual memory. A device that has it uses the host's memory in place, so maps and migrations only wait
 //! their turn.
 
-use super::buffer::fill;
+use super::buffer::pattern_of;
 use super::memory::{check_map_flags, check_migration_flags};
 use super::queue::Order;
 use crate::boundary::{In, Ref, UserData, handle_of};
@@ -10,7 +10,7 @@ use cruller_runtime::context::Context;
 use cruller_runtime::event::Command;
 use cruller_runtime::kernel::{Arg, Kernel};
 use cruller_runtime::memory::shared::Maker;
-use cruller_runtime::memory::transfer::{Copy, Place};
+use cruller_runtime::memory::transfer::{Copy, Fill, Place};
 use cruller_runtime::memory::{HostPointer, check_flags};
 use cruller_runtime::queue::Queue;
 use cruller_runtime::{Result, bail, ensure};
@@ -119,13 +119,14 @@ pub fn copy(
         check_queue(queue)?;
         return order.enqueue(queue, kind, None);
     }
-    let command = Copy::new(place(queue, from, size)?, place(queue, to, size)?)?;
+    ensure!(!to.is_null() && !from.is_null(), CL_INVALID_VALUE, "a pointer is null");
     ensure!(
         to.address().abs_diff(from.address()) >= size,
         CL_MEM_COPY_OVERLAP,
         "the source and the destination overlap"
     );
-    order.run(queue, kind, command)
+    let own = queue.clone();
+    order.make(queue, kind, move || Copy::new(place(&own, from, size)?, place(&own, to, size)?))
 }
 
 pub fn fill_at(
@@ -140,7 +141,8 @@ pub fn fill_at(
         check_queue(queue)?;
         return order.enqueue(queue, kind, None);
     }
-    order.run(queue, kind, fill(pattern, period, to.address(), size, || place(queue, to, size))?)
+    let (own, pattern) = (queue.clone(), pattern_of(pattern, period, to.address(), size)?);
+    order.make(queue, kind, move || Ok(Fill::new(&pattern, place(&own, to, size)?)))
 }
 
 pub fn clEnqueueSVMMemcpy(
