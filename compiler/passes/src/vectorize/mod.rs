@@ -13,6 +13,7 @@ mod counts;
 mod guards;
 mod layout;
 mod memory;
+mod scattered;
 mod sub_groups;
 mod transpose;
 mod values;
