@@ -67,7 +67,7 @@ fn long_division_is_exact() {
         check(device, (["ulong", "ulong2"], "(ulong2)(a / b, a % b)"), &pairs, |a, b| [a / b, a % b]);
         let signed = "(long2)((long)a / -(long)(b / 2 + 2), (long)a % (long)(b / 2 | 1))";
         check(device, (["ulong", "long2"], signed), &pairs, |a, b| {
-            [a as i64 / ((b / 2 + 2) as i64).wrapping_neg(), a as i64 % (b / 2 | 1) as i64]
+            [a as i64 / ((b / 2 + 2) as i64).wrapping_neg(), a as i64 % ((b / 2) | 1) as i64]
         });
     });
 }
