@@ -71,7 +71,7 @@ impl Setting<'_> {
         let patience = if self.is_thorough() {
             20_000.0
         } else if self.known.is_some() {
-            1_500.0
+            700.0
         } else {
             500.0
         };
