@@ -41,7 +41,9 @@ fn work_group_functions_follow_each_other_in_groups_of_any_size() {
     under_debug(&SETTINGS, || {
         let (device, mut rng) = (Device::open(), fastrand::Rng::with_seed(1));
         let kernel = device.build(source, "-cl-std=CL3.0").kernel("k");
-        for (global, local) in [(3, 1), (21, 7), (50, 17), (512, 256), (5000, 4096)] {
+        for (global, local) in
+            [(3, 1), (21, 7), (50, 17), (512, 256), (5000, device.info(CL_DEVICE_MAX_WORK_GROUP_SIZE)[0])]
+        {
             let mut values: Vec<_> = (0..global).map(|_| rng.i64(-1000..1000)).collect();
             let buffer = device.buffer(&values);
             device.run(&kernel, &[&buffer, &3i32], &[global], Some(&[local]));
