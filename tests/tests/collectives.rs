@@ -79,15 +79,25 @@ fn sub_groups_of_each_size_see_only_their_active_work_items() {
         uint id = get_local_id(1) * get_local_size(0) + get_local_id(0);
         seen[id] = id;
         sub_group_barrier(CLK_LOCAL_MEM_FENCE);
-        uint4 out = (uint4)(seen[id ^ 1], 0, 0, intel_sub_group_shuffle_down((uint2)id, (uint2)(id + 100), 3).y);
+        uint4 out = (uint4)(seen[id ^ 1], 0, 0, 0);
+    #ifdef cl_intel_subgroups
+        out.w = intel_sub_group_shuffle_down((uint2)id, (uint2)(id + 100), 3).y;
+    #else
+        out.w = sub_group_rotate(id + (id % SIZE < 3 ? 100 : 0), 3);
+    #endif
         if (id % 3) out.yz = (uint2)(sub_group_ballot(id & 1).x, sub_group_non_uniform_scan_exclusive_add(id));
         p[id] = out;
     }";
     under_debug(&SETTINGS, || {
         let device = Device::open();
-        for size in [8, 16, 32u32] {
-            let (kernel, out) =
-                (device.build(source, &format!("-DSIZE={size}")).kernel("k"), device.buffer(&[[0u32; 4]; 64]));
+        // Intel's extension has these functions in OpenCL C 1.2 too.
+        let has_intels = String::from_utf8_lossy(&device.info(CL_DEVICE_EXTENSIONS)).contains("cl_intel_subgroups");
+        let standard = if has_intels { "" } else { "-cl-std=CL3.0" };
+        for size in device.info::<usize>(CL_DEVICE_SUB_GROUP_SIZES_INTEL).into_iter().map(|size| size as u32) {
+            let (kernel, out) = (
+                device.build(source, &format!("-DSIZE={size} {standard}")).kernel("k"),
+                device.buffer(&[[0u32; 4]; 64]),
+            );
             device.run(&kernel, &[&out], &[4, 16], Some(&[4, 16]));
             for (found, id) in device.read(&out).into_iter().zip(0u32..) {
                 let active = (id - id % size..).take(size as usize).filter(|other| other % 3 != 0 && id % 3 != 0);

@@ -18,9 +18,9 @@ fn profile(source: &str, header: &str, argument: i32, settings: &[&str], check: 
         let out = device.buffer(&[1f32; 32 * ITEMS as usize]);
         return device.run(&program.kernel("k"), &[&out, &argument], &[ITEMS as usize], Some(&[64]));
     }
-    let json = folder.path().join("json");
+    let (json, chosen) = (folder.path().join("json"), std::env::var("CRULLER_DEVICES").unwrap_or("cpu".into()));
     for setting in settings {
-        let (device, words) = setting.split_once(':').unwrap_or(("cpu", setting));
+        let (device, words) = setting.split_once(':').unwrap_or((&chosen, setting));
         let child = Child::new("profiled")
             .env("CRULLER_DEVICES", device)
             .env("CRULLER_DEBUG", words)

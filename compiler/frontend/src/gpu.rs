@@ -1,4 +1,5 @@
-//! What only GPUs ask of the front end: images and samplers that are named at compile time, and explicit fences.
+//! What only GPUs ask of the front end: images and samplers that are named at compile time, explicit fences,
+//! and quick divisions.
 
 use crate::choices::origins;
 use crate::entry::MAKE_IMAGE;
@@ -70,6 +71,28 @@ fn is_float(value: Value) -> bool {
     use cruller_bindings::TypeKind::{LLVMFloatTypeKind, LLVMVectorTypeKind};
     let ty = value.ty();
     (if ty.kind() == LLVMVectorTypeKind { ty.element() } else { ty }).kind() == LLVMFloatTypeKind
+}
+
+/// Replaces the divisions that clang has marked as needing no correct rounding. That is done before LLVM can fold
+/// any, so all variants agree.
+pub fn estimate_quotients(module: &Module) {
+    let (builder, float) = (Builder::new(module), module.context.float());
+    let may_estimate =
+        |it: &Value| it.opcode() == Some(Opcode::LLVMFDiv) && is_float(*it) && it.metadata("fpmath").is_some();
+    for division in module.functions().flat_map(Value::instructions).filter(may_estimate).collect::<Vec<_>>() {
+        builder.before(division);
+        let (ty, operands) = (division.ty(), [0, 1].map(|index| division.operand(index)));
+        let divide = |operands: [Value; 2]| builder.call_named("cruller_estimate_quotient", float, &operands);
+        let with_lane = |vector, lane: u32| {
+            let lane = module.context.int(32).constant(lane.into());
+            builder.insert(vector, divide(operands.map(|operand| builder.extract(operand, lane))), lane)
+        };
+        division.replace(if ty == float {
+            divide(operands)
+        } else {
+            (0..ty.vector_size()).fold(ty.undef(), with_lane)
+        });
+    }
 }
 
 /// Spells out the order of atomics, which the IR does not keep.

@@ -78,6 +78,9 @@ pub fn import_kernel(
     if target.machine.pointer_bytes() == 4 {
         size_type::widen_calls(&module);
     }
+    if let Machine::Ptx(_) = target.machine {
+        gpu::estimate_quotients(&module);
+    }
     library::link_builtins(&module, target.machine.library_prefixes())?;
     collectives::fix_sub_group_size(&module, info.sub_group_size);
     observe("link_builtins", &module);

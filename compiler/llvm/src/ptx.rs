@@ -1,17 +1,20 @@
 //! Turns a thread's IR into PTX.
 
 use crate::{Observer, emit};
-use cruller_bindings::{Context, Machine, Module, set_option};
+use cruller_bindings::{Context, Machine, Module, Opcode, Value, set_option};
 use std::ffi::CString;
 
 /// The work-item's code is optimised already. This folds what the back end has added, and unrolls loops, so that
-/// neighbouring loads merge and several are in flight.
+/// neighbouring loads merge and several are in flight. Loops of unknown length are left to the assembler.
 const PIPELINE: &str = "function(sroa,infer-address-spaces,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
-    loop-mssa(loop-rotate,licm),loop(indvars),loop-unroll<O2;partial;runtime;no-peeling>,sroa,infer-address-spaces,\
+    loop-mssa(loop-rotate,licm),loop(indvars),loop-unroll<O2;partial;no-runtime;no-peeling>,sroa,infer-address-spaces,\
     instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,infer-alignment)";
 
 /// The instructions of a loop that is partly unrolled: in general code, in specialised code, and in a sparse launch.
 const UNROLLING: [u32; 3] = [40, 200, 640];
+
+/// Beyond so many, strength reduction takes longer than all the rest. The assembler has its own.
+const MANY_ACCESSES: usize = 100;
 
 /// Those that LLVM's PTX 8.1 is for. A later card takes the PTX of an earlier one.
 const CAPABILITIES: [u32; 4] = [90, 80, 75, 70];
@@ -26,6 +29,7 @@ pub struct Ptx<'a> {
     /// There are so few threads that each may take many registers, and must have many loads in flight.
     pub is_sparse: bool,
     pub flush_denormals: bool,
+
     /// Runs LLVM's verifier on what is emitted.
     pub verify: bool,
 }
@@ -67,6 +71,9 @@ impl Ptx<'_> {
         }
         crate::choose_passes(false, ir);
         module.run_passes(PIPELINE, Some(&machine));
+        let is_access = |it: &Value| matches!(it.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMStore));
+        let accesses = module.functions().flat_map(Value::instructions).filter(is_access).count();
+        set_option("disable-lsr", accesses > MANY_ACCESSES);
         observe("tidy", &module);
         machine.assembly(&module)
     }

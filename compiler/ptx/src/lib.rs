@@ -4,6 +4,7 @@ mod coarsen;
 mod inputs;
 mod lower_arithmetic;
 mod lower_sub_groups;
+mod opt_carry_products;
 mod pointers;
 mod variance;
 
@@ -54,6 +55,7 @@ pub fn lower(
 ) -> (Module, KernelCode) {
     for function in module.functions.values_mut() {
         cruller_passes::scalarize(function);
+        opt_carry_products::opt_carry_products(function);
         cruller_passes::opt_dead_code(function);
     }
     observe("scalarize", &module);
@@ -63,7 +65,6 @@ pub fn lower(
     let mut inputs = inputs::Inputs::new(setting, tile.groups);
     if let Some(probes) = &mut probes {
         inputs.insert_probes(&mut module, probes);
-        observe("insert_probes", &module);
     }
     lower_sub_groups::lower_sub_groups(&mut module, setting);
     let hidden = inputs.lower(&mut module);

@@ -51,7 +51,8 @@ const GEN7: Abilities =
 impl Device {
     pub fn abilities(self) -> Abilities {
         match self {
-            Self::Cpu | Self::Nvidia => ALL,
+            Self::Cpu => ALL,
+            Self::Nvidia => Abilities { exact_division: false, ..ALL },
             Self::Gen7Sim | Self::Gen75Sim => GEN7,
             Self::Gen8Sim | Self::Gen9Sim => GEN8,
         }

@@ -1,8 +1,6 @@
 //! A kernel's code on the GPU. NVIDIA's driver assembles the PTX, and keeps the result in a cache of its own.
 
-use crate::cuda::{
-    FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, Handle, JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES, call,
-};
+use crate::cuda::{Handle, JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES, call};
 use crate::gpu::Gpu;
 use cruller_format::code::KernelCode;
 use cruller_runtime::Result;
@@ -43,11 +41,7 @@ impl variants::Code for Code {
         let name = CString::new(&*about.ptx().entry).expect("a name has no zero");
         let mut code = Self { about, identity, function: Handle::default(), module, gpu };
         // SAFETY: the module is loaded, and the name is a C string.
-        unsafe {
-            call!(cuda, cuModuleGetFunction(&mut code.function, module, name.as_ptr()))?;
-            let most = gpu.card.local_memory as i32;
-            call!(cuda, cuFuncSetAttribute(code.function, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, most))?;
-        }
+        unsafe { call!(cuda, cuModuleGetFunction(&mut code.function, module, name.as_ptr()))? };
         code.about.compile_micros += (now() - start) / 1000;
         log::debug!("{name:?}: tiles of {:?}, assembled in {} us", code.about.ptx().tile, (now() - start) / 1000);
         Ok(Arc::new(code))

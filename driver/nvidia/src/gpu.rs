@@ -7,11 +7,12 @@ use crate::cuda::{CUDA, Cuda, Handle, call};
 use crate::marks::Marks;
 use crate::memory::Pool;
 use crate::staging::Staging;
-use cruller_runtime::{Result, ensure, error, os};
+use cruller_runtime::os::{self, FloatMode};
+use cruller_runtime::{Result, ensure, error};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 #[derive(Default)]
 pub struct Gpu {
@@ -24,14 +25,22 @@ pub struct Gpu {
 }
 
 /// CUDA, with the GPU's context current on this thread.
-pub struct Current(&'static Cuda, PhantomData<*const ()>);
+pub struct Current {
+    cuda: &'static Cuda,
+    /// NVIDIA's assembler folds constants with this thread's arithmetic.
+    _mode: FloatMode,
+    _thread: PhantomData<*const ()>,
+}
 
 impl Gpu {
     pub fn new(card: Card) -> &'static Self {
+        // The cores that workers may use are noted now, before the application pins its threads.
+        LazyLock::force(&os::THREADS);
         Box::leak(Box::new(Self { card, ..Self::default() }))
     }
 
     pub fn enter(&self) -> Result<Current> {
+        let _mode = FloatMode::standard();
         let &(cuda, context, generation) = match self.context.get() {
             Some(started) => started,
             None => self.start().map(|started| self.context.get_or_init(|| started))?,
@@ -39,7 +48,7 @@ impl Gpu {
         ensure!(generation == os::generation(), CL_OUT_OF_RESOURCES, "CUDA does not work in a forked child");
         // SAFETY: the context is never released.
         unsafe { call!(cuda, cuCtxPushCurrent_v2(context))? };
-        Ok(Current(cuda, PhantomData))
+        Ok(Current { cuda, _mode, _thread: PhantomData })
     }
 
     fn start(&self) -> Result<(&'static Cuda, Handle, u32)> {
@@ -57,7 +66,7 @@ impl Deref for Current {
     type Target = Cuda;
 
     fn deref(&self) -> &Cuda {
-        self.0
+        self.cuda
     }
 }
 

@@ -2,6 +2,7 @@
 
 use cruller_format::code::ptx::{MAX_GROUP_SIZE, WARP};
 use cruller_format::launch::Launch;
+use cruller_runtime::os::FloatMode;
 
 pub const MAX_ITEM_SIZES: [u64; 3] = [MAX_GROUP_SIZE as u64, MAX_GROUP_SIZE as u64, 64];
 const MAX_BLOCKS: [u64; 3] = [i32::MAX as u64, u16::MAX as u64, u16::MAX as u64];
@@ -42,6 +43,7 @@ impl Groups {
 
 /// Whole warps that lie along rows, in groups small enough for every multiprocessor to get some.
 pub fn choose_local_size(global: [u64; 3], multiprocessors: u32) -> [u64; 3] {
+    let _mode = FloatMode::standard();
     let (warp, items) = (u64::from(WARP), global.iter().product::<u64>());
     let ideal = (items / u64::from(2 * multiprocessors)).clamp(2 * warp, 8 * warp) as f32;
     let merit = |&[x, y, z]: &[u64; 3]| {

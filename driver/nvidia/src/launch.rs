@@ -1,6 +1,7 @@
 //! Hands a launch to a stream, with what printing and profiling need round it.
 
 use crate::code::Code;
+use crate::cuda::{FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, call};
 use crate::grid::{self, Groups};
 use crate::kernel::Kernel;
 use crate::marks::Event;
@@ -23,6 +24,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// A kernel has to ask for more.
+const USUAL_LOCAL_BYTES: u32 = 48 << 10;
 const PRINTF_BYTES: usize = 128 << 20;
 /// The nanoseconds of a launch that no code could save.
 const OVERHEAD: u64 = 6000;
@@ -158,6 +161,11 @@ impl Submission<'_> {
         let (local, [width, height, depth]) =
             (about.tile_local_bytes.max(request.local_bytes as u32), size.map(|it| it as u32));
         let cuda = gpu.enter()?;
+        if local > USUAL_LOCAL_BYTES {
+            let most = gpu.card.local_memory as i32;
+            // SAFETY: the function is loaded.
+            unsafe { call!(cuda, cuFuncSetAttribute(code.function, FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, most))? };
+        }
         // SAFETY: there is a pointer for each of the code's parameters, and the launch holds its memory objects until
         // it is done. What the kernel does with its pointers is the application's affair.
         let status = gpu.with_all_memory(|| unsafe {

@@ -28,7 +28,7 @@ use std::sync::{Arc, OnceLock};
 use stream::Stream;
 
 pub const DRIVER: Driver =
-    Driver { key: "nvidia", by_default: false, open: || Ok(card::find()?.into_iter().map(device).collect()) };
+    Driver { key: "nvidia", by_default: true, open: || Ok(card::find()?.into_iter().map(device).collect()) };
 
 /// A device that only compiles, as for a card of this compute capability, and so needs no driver.
 pub fn offline(capability: u32) -> Box<dyn Device> {

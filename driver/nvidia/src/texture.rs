@@ -14,11 +14,11 @@ pub const ROW_ALIGNMENT: usize = 32;
 const START_ALIGNMENT: usize = 512;
 const MAX_ROW_PITCH: usize = (2 << 20) - ROW_ALIGNMENT;
 
-/// Each channel type, with its `CUarray_format` and its size.
-const TYPES: [(cl_channel_type, u32, usize); 12] = [
+/// The channel types that the unit reads, each with its `CUarray_format` and its size. It filters the least value of
+/// `CL_SNORM_INT8` as if that were below -1.
+const TYPES: [(cl_channel_type, u32, usize); 11] = [
     (CL_UNORM_INT8, 0x01, 1),
     (CL_UNORM_INT16, 0x02, 2),
-    (CL_SNORM_INT8, 0x08, 1),
     (CL_SNORM_INT16, 0x09, 2),
     (CL_UNSIGNED_INT8, 0x01, 1),
     (CL_UNSIGNED_INT16, 0x02, 2),
@@ -37,6 +37,7 @@ pub fn format_bits(kind: ArgKind, memory: &Memory, image: &Image) -> u32 {
     let has_texture =
         matches!(kind, ArgKind::Image { shape: ImageShape::D1 | ImageShape::D2, access: ImageAccess::Read })
             && !image.format.is_srgb()
+            && TYPES.iter().any(|it| it.0 == image.format.channel_type)
             && offset.is_multiple_of(START_ALIGNMENT)
             && image.pitches[0].is_multiple_of(ROW_ALIGNMENT)
             && image.pitches[0] <= MAX_ROW_PITCH;
@@ -57,7 +58,8 @@ impl Textures {
         if let Some(&(_, texture)) = textures.iter().find(|known| known.0 == key) {
             return Ok(texture);
         }
-        let &(kind, format, size) = TYPES.iter().find(|it| it.0 == image.format.channel_type).expect("all are listed");
+        let &(kind, format, size) =
+            TYPES.iter().find(|it| it.0 == image.format.channel_type).expect("the image has a texture");
         let channels = (image.pixel_size / size) as u32;
         let resource = Resource {
             kind: RESOURCE_TYPE_PITCH2D,

@@ -115,8 +115,8 @@ impl Event {
     }
 
     /// The event of a command that is about to be in flight.
-    pub(crate) fn running(queue: &Arc<Queue>, kind: cl_command_type) -> Arc<Self> {
-        let mut event = Self::new(queue.context.clone(), Some(queue.clone()), kind, CL_RUNNING);
+    pub(crate) fn submitted(queue: &Arc<Queue>, kind: cl_command_type) -> Arc<Self> {
+        let mut event = Self::new(queue.context.clone(), Some(queue.clone()), kind, CL_SUBMITTED);
         event.times = [if queue.is_profiled() { now() } else { 0 }; 4].map(AtomicU64::new);
         Arc::new(event)
     }
@@ -245,7 +245,10 @@ impl Event {
 
     /// Runs a ready command. Returns one that thereby became ready and that `suits` this thread.
     pub(crate) fn execute(self: Arc<Self>, suits: &dyn Fn(&Event) -> bool) -> Option<Arc<Self>> {
-        call_back(self.advance(CL_RUNNING).0, CL_RUNNING);
+        // Nobody sees a command in flight begin, and it may be far back in its stream.
+        if self.queue.as_ref().is_some_and(|queue| queue.stream().is_none()) {
+            call_back(self.advance(CL_RUNNING).0, CL_RUNNING);
+        }
         let (queue, command) = (self.queue.as_ref().expect("a command has a queue"), self.state.lock().command.take());
         // The command is dropped in here, so that whoever sees the event end also sees its memory released.
         let result = catch_panic(|| match (queue.stream(), command) {
@@ -276,7 +279,7 @@ impl Event {
     /// Ends an event that was in flight, which began and ended on the device at these times. Returns what is left to
     /// do when no lock is held.
     pub(crate) fn land(self: Arc<Self>, status: cl_int, times: Option<(u64, u64)>) -> impl FnOnce() {
-        self.note_time(CL_COMPLETE);
+        [CL_RUNNING, CL_COMPLETE].into_iter().for_each(|passed| self.note_time(passed));
         if let Some((start, end)) = times {
             // The two clocks may disagree a little.
             let shift = self.times[CL_SUBMITTED as usize].load(Relaxed).saturating_sub(start);

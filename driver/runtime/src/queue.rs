@@ -105,7 +105,7 @@ impl Queue {
         if let Some(stream) = &self.stream {
             let mut given = command.unwrap_or_else(|| Box::new(Nothing));
             if is_free && given.submits_at_once() && !how.blocking && !trace::is_on() {
-                let event = how.wants_event.then(|| Event::running(self, how.command_type));
+                let event = how.wants_event.then(|| Event::submitted(self, how.command_type));
                 let start = (how.wants_event && self.is_profiled()).then(|| stream.work.mark(true)).transpose();
                 if let Err(error) = start
                     .and_then(|start| given.submit(stream).map(|_| start))

@@ -36,9 +36,13 @@ pub fn insert_gpu_probes(module: &mut Module, probes: &mut Probes, shared: impl 
         let offset = build.binary_with(Mul, number, bytes);
         let block = build.offset(shared, offset);
         let measured = Word::at(build, own, Header::Ticks as usize).get(build);
-        // The shared block keeps no first arrivals, which are not sums.
+        // First arrivals are not sums: a shared block keeps those of the first thread to bring any.
         for site in 0..probes.sites.len() {
-            Word::at(build, own, Probes::site_start(site) + Site::First as usize).set(build, zero);
+            let [from, to] =
+                [own, block].map(|it| Word::at(build, it, Probes::site_start(site) + Site::First as usize));
+            let arrival = from.get(build);
+            from.set(build, zero);
+            as_leader(build, arrival, AtomicOp::CompareExchange, &[to.0, zero, arrival]);
         }
         let words = build.begin_loop(zero, end);
         let [from, to] = [own, block].map(|start| Word(build.offset(start, words.index)));
@@ -68,11 +72,31 @@ fn leads(build: &mut Builder) -> Value {
 
 fn add_all(build: &mut Builder, word: Word, amount: Value) {
     let total = build.push(Op::Collective(Collective::Reduce, Add), Type::I64, &[amount]);
-    let (is_leader, matters, done) = (leads(build), build.compare_with(Predicate::Ne, total, 0), build.new_block());
-    let adds = build.binary(And, is_leader, matters);
-    build.continue_if(adds, done, None);
-    build.push(Op::Atomic(AtomicOp::Add), Type::I64, &[word.0, total]);
+    as_leader(build, total, AtomicOp::Add, &[word.0, total]);
+}
+
+/// Has one lane do an atomic operation, unless its `amount` is zero.
+fn as_leader(build: &mut Builder, amount: Value, op: AtomicOp, args: &[Value]) {
+    let (is_leader, matters, done) = (leads(build), build.compare_with(Predicate::Ne, amount, 0), build.new_block());
+    let acts = build.binary(And, is_leader, matters);
+    build.continue_if(acts, done, None);
+    build.push(Op::Atomic(op), Type::I64, args);
     build.enter(done);
+}
+
+/// Counts an access whose lanes lie further apart than twice what consecutive ones would.
+fn count_scattered(build: &mut Builder, address: Value, bytes: u64, counter: LineCounter) {
+    let line = std::mem::take(&mut build.line);
+    let whole = build.bit_cast(address, Type::I64);
+    let least = build.push(Op::Collective(Collective::Reduce, UMin), Type::I64, &[whole]);
+    let distance = build.binary(Sub, whole, least);
+    let is_far = build.compare_with(Predicate::UGe, distance, 2 * bytes);
+    let far = build.push(Op::Ballot, Type::I32, &[is_far]);
+    let (is_leader, any) = (leads(build), build.compare_with(Predicate::Ne, far, 0));
+    let counts = build.binary(And, is_leader, any);
+    let amount = build.cast(CastOp::ZExt, counts, Type::I64);
+    build.line = line;
+    build.push(Op::Count(Counter::Line(counter)), Type::VOID, &[amount]);
 }
 
 /// Widens a work-item's counts, and counts the lanes of each line that has code in a block.
@@ -96,9 +120,18 @@ fn count_lanes(function: &mut Function, width: u32) {
         });
     }
     Builder::rewrite(function, |build, value| {
-        if let Op::Count(Counter::Flow(_)) = build.function[value].op {
-            build.line = 0;
-            build.function[value].args[0] = build.cast(CastOp::ZExt, build.function[value].args[0], Type::I64);
+        let Instruction { op, ty, args, line, .. } = build.function[value].clone();
+        match op {
+            Op::Count(Counter::Flow(_)) => {
+                build.line = 0;
+                build.function[value].args[0] = build.cast(CastOp::ZExt, args[0], Type::I64);
+            }
+            Op::Load(_) | Op::Store(_) if line != 0 && build.ty(args[0]).space() == Some(Space::Global) => {
+                let (counter, ty) =
+                    args.get(1).map_or((LineCounter::Gathers, ty), |&it| (LineCounter::Scatters, build.ty(it)));
+                count_scattered(build, args[0], (width * ty.bytes().max(4)).into(), counter);
+            }
+            _ => {}
         }
         None
     });

@@ -29,7 +29,10 @@ fn group_size(known: &Specialization) -> u32 {
 }
 
 pub fn loads_buffer(kernel: &Function, instruction: &Instruction) -> bool {
-    matches!(instruction.op, Op::Load(_)) && is_in_buffer(kernel, instruction)
+    match instruction.op {
+        Op::Load(_) => is_in_buffer(kernel, instruction),
+        ref op => matches!(op, Op::Image(..)),
+    }
 }
 
 fn is_in_buffer(kernel: &Function, access: &Instruction) -> bool {
@@ -55,7 +58,7 @@ pub fn fits(plan: &Plan, shape: Shape, known: &Specialization, barely: bool) -> 
     let pressure = variance.cfg.order.iter().map(|&block| {
         let live = variance.live_in[block].iter().chain(&kernel[block].params);
         let loaded = kernel[block].body.iter().filter(|&&value| loads_buffer(kernel, &kernel[value]));
-        live.clone().filter(held).map(words).sum::<u32>() + live.count() as u32 + loaded.map(words).sum::<u32>().min(48)
+        live.clone().filter(held).map(words).sum::<u32>() + live.count() as u32 + loaded.map(words).sum::<u32>()
     });
     let registers = SPARE_REGISTERS + pressure.max().unwrap_or(0);
     local <= MOST_LOCAL

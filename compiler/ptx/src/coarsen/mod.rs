@@ -14,12 +14,14 @@ use cruller_format::code::Specialization;
 use cruller_ir::*;
 use std::collections::{BTreeMap, HashMap};
 
-/// The most instructions in a kernel, times the groups of its tile. The assembler's time grows with that.
-const MOST_CODE: usize = 3000;
+/// The most instructions in a tile's code. The assembler's time grows with that.
+const MOST_CODE: usize = 1400;
 /// A larger tile must be so much cheaper.
 const WORTHWHILE: f32 = 0.93;
 const SIZES: [u32; 4] = [1, 2, 4, 8];
-const MOST_GROUPS: u32 = 32;
+const MOST_GROUPS: u32 = 16;
+/// Where each group has its own copy of a region, more of them only take registers.
+const MOST_COPIES: u32 = 4;
 /// Beyond so many branches, or below so many instructions in one, testing whether the groups agree costs too much.
 const MOST_TESTS: usize = 12;
 const SLIGHT: usize = 24;
@@ -89,7 +91,14 @@ fn choose(module: &Module, known: &Specialization, setting: Setting) -> Option<(
         _ => matches!(op, Op::Fence | Op::Printf | Op::Clock),
     };
     let callees_use_local = module.functions.values().skip(1).any(|it| it.has(|op| *op == Op::Area(Area::Local)));
-    if module.has(may_wait) || callees_use_local || kernel.slots.values().map(|slot| slot.size).sum::<u64>() > 64 {
+    // A wide access is several already, and the assembler would part them, so that stores miss whole sectors.
+    let is_wide_store =
+        |value: Value| matches!(kernel[value].op, Op::Store(_)) && kernel[kernel[value].args[1]].ty.bytes() > 16;
+    if module.has(may_wait)
+        || kernel.instructions().any(is_wide_store)
+        || callees_use_local
+        || kernel.slots.values().map(|slot| slot.size).sum::<u64>() > 64
+    {
         return None;
     }
     let mut shapes: Vec<_> = SIZES.iter().flat_map(|&y| SIZES.map(|x| Shape([x, y]))).collect();
@@ -99,7 +108,7 @@ fn choose(module: &Module, known: &Specialization, setting: Setting) -> Option<(
     let forced = forced.and_then(|(x, y)| Some([x.parse().ok()?, y.parse().ok()?]));
     shapes.retain(|&shape| match forced {
         Some(forced) => shape.0 == forced && shape.dimensions() != 0,
-        None => size * shape.copies(GROUPS) as usize <= MOST_CODE && cost::fills_device(shape, known),
+        None => size < MOST_CODE && cost::fills_device(shape, known),
     });
 
     let (mut plans, mut best) = (HashMap::new(), None::<(f32, Shape, _)>);
@@ -113,7 +122,7 @@ fn choose(module: &Module, known: &Specialization, setting: Setting) -> Option<(
         let is_better = |(least, other, _): (f32, Shape, _)| {
             cost < least * if other.copies(GROUPS) < shape.copies(GROUPS) { WORTHWHILE } else { 1.0 }
         };
-        let fits = cost::fits(plan, shape, known, forced.is_some());
+        let fits = cost::fits(plan, shape, known, forced.is_some()) && (forced.is_some() || plan.is_compact(shape));
         if shape.dimensions() == 0 || fits && best.map_or(forced.is_some(), is_better) {
             best = Some((cost, shape, key));
         }
@@ -133,6 +142,12 @@ impl Plan {
         let parting = |(&from, region)| Some((from, parting(&kernel, &variance, from, region, tests_are_few)?));
         let partings = parted().map(parting).collect::<Option<_>>()?;
         Some(Self { strides: strides::strides(&kernel, &variance, known.local_size), kernel, variance, partings })
+    }
+
+    fn is_compact(&self, shape: Shape) -> bool {
+        let size: u32 = self.kernel.instructions().map(|value| shape.copies(self.variance.of[value])).sum();
+        let has_copies = self.partings.values().any(|&parting| parting == Parting::Copies);
+        size as usize <= MOST_CODE && (!has_copies || shape.copies(GROUPS) <= MOST_COPIES)
     }
 
     fn local_copies(&self, shape: Shape) -> u32 {
@@ -176,7 +191,7 @@ fn parting(kernel: &Function, variance: &Variance, from: Block, region: &Region,
     };
     let has_loop = region.blocks.iter().any(goes_back);
     let meets_others = instructions().any(|it| it.op == Op::Barrier || it.op.is_sub_group() && !it.op.is_pure());
-    let reads = instructions().any(|it| matches!(it.op, Op::Image(..)) || cost::loads_buffer(kernel, it));
+    let reads = instructions().any(|it| cost::loads_buffer(kernel, it));
     let is_slight = instructions().count() <= SLIGHT && !reads && !has_loop;
     match exit {
         // All threads of a block must come to the same copy of a barrier, and all lanes to that of a shuffle.

@@ -1,0 +1,1 @@
+kernel void say(float x) { printf("%d\n", convert_int_rte(x)); }
