@@ -138,17 +138,21 @@ struct CutLongBlocks : PassInfoMixin<CutLongBlocks> {
     }
 };
 
-// SPIR's named address spaces share no memory.
+// Named address spaces share no memory.
 struct SpaceAnalysis : AnalysisInfoMixin<SpaceAnalysis> {
     struct Result : AAResultBase {
-        Result() {}
+        unsigned generic;
+        Result(unsigned generic) : generic(generic) {}
         bool invalidate(Function &, const PreservedAnalyses &, FunctionAnalysisManager::Invalidator &) { return false; }
         AliasResult alias(const MemoryLocation &a, const MemoryLocation &b, AAQueryInfo &, const Instruction *) {
             unsigned first = a.Ptr->getType()->getPointerAddressSpace(), second = b.Ptr->getType()->getPointerAddressSpace();
-            return first == second || first == generic_space || second == generic_space ? AliasResult::MayAlias : AliasResult::NoAlias;
+            return first == second || first == generic || second == generic ? AliasResult::MayAlias : AliasResult::NoAlias;
         }
     };
-    Result run(Function &, FunctionAnalysisManager &) { return {}; }
+    // PTX numbers its generic space 0, which in SPIR is the private one.
+    Result run(Function &function, FunctionAnalysisManager &) {
+        return function.getParent()->getTargetTriple().isNVPTX() ? 0 : generic_space;
+    }
     static inline AnalysisKey Key;
 };
 

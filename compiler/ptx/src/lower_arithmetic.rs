@@ -1,6 +1,6 @@
 //! Picks the instructions that LLVM would not: estimates, and conversions that round and saturate at once.
 
-use crate::nvvm;
+use crate::{nvvm, register};
 use cruller_ir::{BinaryOp::*, UnaryOp::*, *};
 
 pub fn lower_arithmetic(function: &mut Function) {
@@ -20,8 +20,30 @@ pub fn lower_arithmetic(function: &mut Function) {
             Op::Unary(NativeCos) => "cos.approx.ftz.f",
             _ => return None,
         };
-        Some(nvvm(build, name, ty, &args))
+        let operand = if may_fold(build.function, args[0], 6) { opaque(build, args[0]) } else { args[0] };
+        Some(nvvm(build, name, ty, &[operand]))
     });
+}
+
+/// Whether a value may turn out to be a constant, as far as `depth` operations show.
+fn may_fold(function: &Function, value: Value, depth: u32) -> bool {
+    let Instruction { op, args, .. } = &function[value];
+    match op {
+        Op::Load(_) => {
+            function[args[0]].ty.space().is_some_and(|space| matches!(space, Space::Constant | Space::Private))
+        }
+        Op::Intrinsic(_) | Op::Atomic(_) => false,
+        Op::Select => true,
+        _ => depth == 0 || args.iter().all(|&arg| may_fold(function, arg, depth - 1)),
+    }
+}
+
+/// The assembler would fold an estimate to the exact result, and so give one variant other bits than the next.
+fn opaque(build: &mut Builder, value: Value) -> Value {
+    let (multiprocessors, bits) = (register(build, "nsmid"), build.bit_cast(value, Type::I32));
+    let zero = build.binary_with(LShr, multiprocessors, 24);
+    let same = build.binary(Xor, bits, zero);
+    build.bit_cast(same, Type::F32)
 }
 
 /// A bound below a float that is not NaN, from at most `depth` operations: a sum of squares is not negative.

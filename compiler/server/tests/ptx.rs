@@ -126,6 +126,17 @@ fn groups_that_may_wait_for_each_other_share_no_thread() {
 }
 
 #[test]
+fn a_generic_store_may_change_global_memory() {
+    let source = "kernel void k(global int *p, int n) {
+        local int shared[1];
+        int *either = n ? (int *)(p + n) : (int *)shared;
+        p[1] = 1, *either = 2, p[2] = p[1];
+    }";
+    let text = String::from_utf8(Compiler::new(90, false).compile(source, |_| None).image).unwrap();
+    assert!(text.contains("ld.global"), "{text}");
+}
+
+#[test]
 #[ignore = "needs NVIDIA's ptxas"]
 fn ptxas_takes_all_that_we_emit() {
     let (ptxas, scratch) = (env::var_os("PTXAS").unwrap_or("ptxas".into()), Path::new(env!("CARGO_TARGET_TMPDIR")));

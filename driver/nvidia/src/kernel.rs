@@ -21,11 +21,13 @@ const LARGE: u64 = 1 << 12;
 /// Below so many, the number of groups changes nothing in the code.
 const MANY: u64 = 1 << 16;
 
+/// The history of the first large launch, and the integer arguments that its code knows.
+type First = (Arc<History<Code>>, Vec<u32>);
+
 pub struct Kernel {
     pub program: Arc<Program>,
     pub variants: Variants<Code>,
-    /// That of the first large launch, and the integer arguments that its code knows.
-    first: OnceLock<Option<(Arc<History<Code>>, Vec<u32>)>>,
+    first: OnceLock<Option<First>>,
     /// The last global size that was given a local size, and that size.
     choice: Lock<([u64; 3], [u64; 3])>,
     /// How many launches there have been whose time matters.
