@@ -60,7 +60,6 @@ pub struct Reply {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "a reply has one, and is seldom moved")]
 pub enum Output {
     Module {
         module: ByteBuf,

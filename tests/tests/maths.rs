@@ -1,6 +1,6 @@
 //! The maths functions against the host's C library, within the specification's limits.
 
-use cruller_tests::cl::{CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_DENORM};
+use cruller_tests::cl::{CL_DEVICE_SINGLE_FP_CONFIG, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM};
 use cruller_tests::{Device, Pod};
 
 #[link(name = "m")]
@@ -219,4 +219,18 @@ fn sines_stay_within_one() {
 fn the_hardest_angle_is_reduced() {
     let cosine = evaluate(&Device::open(), "cos(x)", &[5.319372648326541e255], &[0.0])[0];
     assert!(ulp_error::<f64>(cosine, -4.687165924254628e-19) <= 4.0, "{cosine:e}");
+}
+
+#[test]
+fn division_is_correctly_rounded_when_the_build_asks_for_it() {
+    let (device, mut rng) = (Device::open(), fastrand::Rng::with_seed(1));
+    if device.info::<u64>(CL_DEVICE_SINGLE_FP_CONFIG)[0] & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT == 0 {
+        return;
+    }
+    let pairs: Vec<_> = (0..1024).map(|_| [rng.f32(), rng.f32() + 0.01]).collect();
+    let source = "kernel void k(global float2 *p) { p[get_global_id(0)].x /= p[get_global_id(0)].y; }";
+    let (kernel, buffer) =
+        (device.build(source, "-cl-fp32-correctly-rounded-divide-sqrt").kernel("k"), device.buffer(&pairs));
+    device.run(&kernel, &[&buffer], &[pairs.len()], None);
+    assert!(device.read(&buffer).into_iter().eq(pairs.iter().map(|&[x, y]| [x / y, y])));
 }

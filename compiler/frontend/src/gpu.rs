@@ -11,6 +11,8 @@ use cruller_ir::{ImageOp, Op, Sampler, Space};
 /// A primitive whose name goes on with an operation of the IR in its text form, a space, and its types.
 pub const IMAGE_INSTRUCTION: &str = "instruction ";
 
+const MAY_ESTIMATE: &str = "cruller-may-estimate";
+
 /// Replaces the image unit's primitives with ones that name their image and sampler. All that handles images must
 /// have been inlined.
 pub fn name_image_slots(module: &Module, entry: Value) -> Result<(), String> {
@@ -73,13 +75,20 @@ fn is_float(value: Value) -> bool {
     (if ty.kind() == LLVMVectorTypeKind { ty.element() } else { ty }).kind() == LLVMFloatTypeKind
 }
 
-/// Replaces the divisions that clang has marked as needing no correct rounding. That is done before LLVM can fold
-/// any, so all variants agree.
+/// Notes in a unit's functions that their float divisions need no correct rounding.
+pub fn allow_estimates(module: &Module) {
+    for function in module.functions().filter(|function| !function.is_declaration()) {
+        function.add_attribute(Place::Function, module.context.text_attribute(MAY_ESTIMATE, ""));
+    }
+}
+
+/// Replaces the divisions that allow it. That is done before LLVM can fold any, so all variants agree.
 pub fn estimate_quotients(module: &Module) {
     let (builder, float) = (Builder::new(module), module.context.float());
     let may_estimate =
         |it: &Value| it.opcode() == Some(Opcode::LLVMFDiv) && is_float(*it) && it.metadata("fpmath").is_some();
-    for division in module.functions().flat_map(Value::instructions).filter(may_estimate).collect::<Vec<_>>() {
+    let functions = module.functions().filter(|it| it.attribute(Place::Function, MAY_ESTIMATE).is_some());
+    for division in functions.flat_map(Value::instructions).filter(may_estimate).collect::<Vec<_>>() {
         builder.before(division);
         let (ty, operands) = (division.ty(), [0, 1].map(|index| division.operand(index)));
         let divide = |operands: [Value; 2]| builder.call_named("cruller_estimate_quotient", float, &operands);

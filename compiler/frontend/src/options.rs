@@ -32,16 +32,18 @@ pub struct CompileOptions {
     /// The OpenCL version that a device needs for the language, as `__OPENCL_VERSION__` gives it, if above 3.0.
     pub version: u32,
     pub flush_denormals: bool,
+    pub exact_division: bool,
 }
 
 impl CompileOptions {
     pub fn parse(options: &[u8]) -> Result<Self, Error> {
         let mut clang: Vec<Vec<u8>> = vec!["-cl-std=CL1.2".into()];
-        let (mut flush_denormals, mut version) = (false, 0);
+        let (mut flush_denormals, mut exact_division, mut version) = (false, false, 0);
         let mut words = split(options)?.into_iter();
         while let Some(word) = words.next() {
             let text = String::from_utf8_lossy(&word).into_owned();
             flush_denormals |= text == "-cl-denorms-are-zero";
+            exact_division |= text == "-cl-fp32-correctly-rounded-divide-sqrt";
             match text.as_str() {
                 "-D" | "-U" | "-I" => {
                     let value = words.next().ok_or_else(|| invalid(format!("the option {text} needs a value")))?;
@@ -72,7 +74,7 @@ impl CompileOptions {
                 _ => return Err(invalid(format!("unknown build option '{text}'"))),
             }
         }
-        Ok(Self { clang, version, flush_denormals })
+        Ok(Self { clang, version, flush_denormals, exact_division })
     }
 }
 

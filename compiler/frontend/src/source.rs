@@ -85,6 +85,9 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
     if target.profile {
         probes::mark_lines(&module);
     }
+    if !options.exact_division {
+        crate::gpu::allow_estimates(&module);
+    }
     if options.flush_denormals {
         allow_flushing(&module);
     }
