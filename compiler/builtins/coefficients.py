@@ -147,7 +147,7 @@ def polynomials(form: Format) -> Iterator[str]:
     # A large argument's multiple of pi is chosen with a rounded 1 / pi, so the remainder can overshoot.
     overshoot = form.pick(0.022, 1e-6)
     yield odd("SIN", (3, 6), mp.pi / 4 + overshoot, mp.sin)
-    yield even("COS", (3, 6), mp.pi / 4 + overshoot, mp.cos)
+    yield even("COS", (4, 6), mp.pi / 4 + overshoot, mp.cos)
     yield even("X_COT", (4, 9), mp.pi / 4 + overshoot, lambda x: x * mp.cot(x))
     yield odd("ATAN", (8, 19), mp.mpf(1), mp.atan)
     yield odd("ASIN", (5, 12), half, mp.asin)

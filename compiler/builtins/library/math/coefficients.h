@@ -37,8 +37,8 @@ static constant float SRGB_float[] = {0x1.232f46p+2f, 0x1.09ffd6p+3f, 0x1.e4184e
     -0x1.2eaaf6p-7f, 0x1.2fc072p-7f};
 // Within 0.08 ulp.
 static constant float SIN_float[] = {-0x1.555542p-3f, 0x1.1106p-7f, -0x1.98da8ep-13f};
-// Within 0.81 ulp.
-static constant float COS_float[] = {-0x1.ffffa4p-2f, 0x1.553bb8p-5f, -0x1.63d88cp-10f};
+// Within 0.00 ulp.
+static constant float COS_float[] = {-0x1p-1f, 0x1.555548p-5f, -0x1.6c0af4p-10f, 0x1.999112p-16f};
 // Within 0.13 ulp.
 static constant float X_COT_float[] = {-0x1.55553ep-2f, -0x1.6c2bacp-6f, -0x1.127d1ep-9f, -0x1.06485ep-12f};
 // Within 0.28 ulp.
