@@ -201,13 +201,20 @@ impl Probes {
         let empty = header(Header::EmptyTicks) as f64 / header(Header::Calls).max(1) as f64;
         let own = header(Header::OwnTicks) + (empty * header(Header::Stamps) as f64) as u64;
         let real_ticks = header(Header::Ticks).saturating_sub(own);
+        let claim = |cost: &Cost| f64::from(cost.cycles) * counters[cost.counter as usize] as f64;
+        let mut largest_claims = vec![0.0; lines.len()];
+        for cost in self.points.iter().flat_map(|point| &point.costs) {
+            largest_claims[cost.line as usize] = claim(cost).max(largest_claims[cost.line as usize]);
+        }
         for (point, (ticks, first)) in self.points.iter().zip(self.point_times(sum, empty, real_ticks as f64)) {
-            let claim = |cost: &Cost| f64::from(cost.cycles) * counters[cost.counter as usize] as f64;
             let all_claims: f64 = point.costs.iter().map(claim).sum();
             for cost in point.costs.iter().filter(|cost| claim(cost) > 0.0) {
                 let line = &mut lines[cost.line as usize];
                 line.ticks += ticks * claim(cost) / all_claims;
-                line.first_arrival = Some(earlier(line.first_arrival.unwrap_or(0), first));
+                // A scrap of a line, such as a loop's first test, is often moved far ahead of the rest.
+                if claim(cost) >= largest_claims[cost.line as usize] / 16.0 {
+                    line.first_arrival = Some(earlier(line.first_arrival.unwrap_or(0), first));
+                }
             }
         }
         let sampled: f64 = lines.iter().map(|line| line.ticks).sum();
