@@ -10,8 +10,8 @@ use opencl_sys::*;
 /// What CUDA's own context takes of the card's memory, at most.
 const RESERVED_MEMORY: u64 = 1 << 30;
 
-/// The clock that kernels read is a multiprocessor's own.
-const LACKING: [&str; 1] = ["__opencl_c_kernel_clock_scope_device"];
+/// The clock that kernels read is a multiprocessor's own, and sRGB images are only read.
+const LACKING: [&str; 2] = ["__opencl_c_kernel_clock_scope_device", "cl_khr_srgb_image_writes"];
 
 const IMAGE_LIMITS: ImageLimits = ImageLimits {
     max_size_2d: 32768,
