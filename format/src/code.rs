@@ -25,6 +25,8 @@ pub struct Specialization {
     pub small: bool,
     /// No two arguments share memory.
     pub distinct_buffers: bool,
+    /// An argument in shared memory may have any alignment, and more of its block before it.
+    pub inner_pointers: bool,
     /// The launch has so many work-items, and so much memory, that what it writes will not stay in the caches.
     pub exceeds_caches: bool,
     /// The code is wanted soon: what takes long to compile and gains little is left out.

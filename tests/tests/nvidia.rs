@@ -23,6 +23,15 @@ fn queue_on(context: cl_context, id: cl_device_id) -> Device {
     Device { handle: queue.unwrap(), id, context }
 }
 
+fn gpu_and_cpu() -> [Device; 2] {
+    let (platform, mut ids) = (Device::open().info::<usize>(CL_DEVICE_PLATFORM)[0], [null_mut(); 2]);
+    for (id, kind) in ids.iter_mut().zip([CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU]) {
+        succeed(unsafe { clGetDeviceIDs(platform as _, kind, 1, id, null_mut()) });
+    }
+    let context = create(|status| unsafe { clCreateContext(null(), 2, ids.as_ptr(), None, null_mut(), status) });
+    ids.map(|id| queue_on(context.unwrap(), id))
+}
+
 fn empty(device: &Device, length: usize) -> Buffer<u32> {
     unsafe { device.buffer_at(CL_MEM_READ_WRITE, null_mut(), length) }
 }
@@ -36,12 +45,7 @@ fn fill(device: &Device, buffer: &Buffer<u32>, value: u32) -> cl_int {
 #[ignore = "needs an NVIDIA GPU"]
 fn buffers_move_between_the_cpu_and_the_gpu() {
     in_child("nvidia,cpu", || {
-        let (platform, mut ids) = (Device::open().info::<usize>(CL_DEVICE_PLATFORM)[0], [null_mut(); 2]);
-        for (id, kind) in ids.iter_mut().zip([CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU]) {
-            succeed(unsafe { clGetDeviceIDs(platform as _, kind, 1, id, null_mut()) });
-        }
-        let context = create(|status| unsafe { clCreateContext(null(), 2, ids.as_ptr(), None, null_mut(), status) });
-        let [gpu, cpu] = ids.map(|id| queue_on(context.unwrap(), id));
+        let [gpu, cpu] = gpu_and_cpu();
         let (kernel, whole) = (gpu.build(ADD, "").kernel("k"), gpu.buffer(&vec![1u32; 1 << 20]));
         let (mut last, half) = (None, 1 << 19);
         for (device, amount) in [(&gpu, 10u32), (&cpu, 100), (&gpu, 1000), (&cpu, 10_000)] {
@@ -61,6 +65,27 @@ fn buffers_move_between_the_cpu_and_the_gpu() {
         [&gpu, &cpu].into_iter().for_each(Device::finish);
         let expected = [vec![11_112; half], vec![11_113; half]].concat();
         assert!(gpu.read(&whole) == expected && cpu.read(&whole) == expected);
+    });
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn shared_memory_keeps_its_address_on_the_cpu_and_the_gpu() {
+    in_child("nvidia,cpu", || {
+        let [gpu, cpu] = gpu_and_cpu();
+        let source = "kernel void k(global long *p) { p[1] += 1 + (p[0] != 0 && p[0] != (long)p); p[0] = (long)p; }";
+        let kernel = gpu.build(source, "").kernel("k");
+        for (flags, size) in [(0, 16), (0, 64 << 20), (CL_MEM_SVM_FINE_GRAIN_BUFFER, 16)] {
+            let (start, mut values) = (unsafe { clSVMAlloc(gpu.context, flags, size, 0) }, [0usize; 2]);
+            let copy =
+                |to, from| unsafe { clEnqueueSVMMemcpy(cpu.handle, CL_TRUE, to, from, 16, 0, null(), null_mut()) };
+            succeed(copy(start, values.as_mut_ptr().cast()));
+            succeed(unsafe { clSetKernelArgSVMPointer(kernel.handle, 0, start) });
+            [&gpu, &cpu, &gpu].into_iter().for_each(|device| device.run(&kernel, &[], &[1], None));
+            succeed(copy(values.as_mut_ptr().cast(), start));
+            assert_eq!(values, [start.addr(), 3]);
+            unsafe { clSVMFree(gpu.context, start) };
+        }
     });
 }
 

@@ -5,10 +5,33 @@ use cruller_tests::cl::*;
 use cruller_tests::{Device, Kernel, create, extension, query, succeed, under_debug};
 use std::ptr::{null, null_mut};
 
-fn allocate(device: &Device, length: usize) -> &'static mut [i64] {
-    let start = unsafe { clSVMAlloc(device.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 8 * length, 4096) };
-    assert!(!start.is_null() && start.addr().is_multiple_of(4096));
-    unsafe { std::slice::from_raw_parts_mut(start.cast(), length) }
+/// Coarse-grained SVM, which its context frees.
+struct Shared<'a> {
+    device: &'a Device,
+    start: *mut i64,
+    length: usize,
+}
+
+impl<'a> Shared<'a> {
+    fn new(device: &'a Device, length: usize) -> Self {
+        let start = unsafe { clSVMAlloc(device.context, CL_MEM_READ_WRITE, 8 * length, 4096) };
+        assert!(!start.is_null() && start.addr().is_multiple_of(4096));
+        let this = Self { device, start: start.cast(), length };
+        this.mapped(|values| values.fill(0));
+        this
+    }
+
+    fn mapped<T>(&self, visit: impl FnOnce(&mut [i64]) -> T) -> T {
+        let (queue, start, flags) = (self.device.handle, self.start.cast(), CL_MAP_READ | CL_MAP_WRITE);
+        succeed(unsafe { clEnqueueSVMMap(queue, CL_TRUE, flags, start, 8 * self.length, 0, null(), null_mut()) });
+        let result = visit(unsafe { std::slice::from_raw_parts_mut(self.start, self.length) });
+        succeed(unsafe { clEnqueueSVMUnmap(queue, start, 0, null(), null_mut()) });
+        result
+    }
+
+    fn read(&self) -> Vec<i64> {
+        self.mapped(|values| values.to_vec())
+    }
 }
 
 fn launch(device: &Device, kernel: &Kernel, pointers: &[*mut i64], items: usize) {
@@ -18,23 +41,51 @@ fn launch(device: &Device, kernel: &Kernel, pointers: &[*mut i64], items: usize)
     device.run(kernel, &[], &[items], None);
 }
 
+fn has(device: &Device, capability: cl_device_svm_capabilities) -> bool {
+    device.info::<u64>(CL_DEVICE_SVM_CAPABILITIES)[0] & capability != 0
+}
+
 #[test]
 fn arguments_may_point_anywhere_and_alias() {
     under_debug(&["general", "specialize"], || {
         let device = Device::open();
         let source = "kernel void k(global long *a, global long *b) {
             int i = get_global_id(0); a[i] = 1; b[i - 64] += 2; a[i] *= 5; }";
-        let (kernel, mut own) = (device.build(source, "").kernel("k"), vec![0; 128]);
-        for memory in [allocate(&device, 128), &mut own] {
-            let start = memory.as_mut_ptr();
-            launch(&device, &kernel, &[start, start.wrapping_add(64)], 64);
-            assert_eq!(memory[..64], [15; 64]);
+        let kernel = device.build(source, "").kernel("k");
+        let run = |start: *mut i64| launch(&device, &kernel, &[start, start.wrapping_add(64)], 64);
+        let coarse = Shared::new(&device, 128);
+        run(coarse.start);
+        assert_eq!(coarse.read()[..64], [15; 64]);
+        if has(&device, CL_DEVICE_SVM_FINE_GRAIN_BUFFER) {
+            let start = unsafe { clSVMAlloc(device.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 8 * 128, 0) };
+            run(start.cast());
+            assert_eq!(unsafe { *start.cast::<[i64; 64]>() }, [15; 64]);
+        }
+        if has(&device, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) {
+            let mut own = [0; 128];
+            run(own.as_mut_ptr());
+            assert_eq!(own[..64], [15; 64]);
         }
     });
 }
 
 #[test]
-fn pointers_in_memory_may_lead_back_to_an_argument() {
+fn a_pointer_or_a_buffer_in_shared_memory_may_have_any_alignment() {
+    under_debug(&["general", "specialize"], || {
+        let device = Device::open();
+        let source =
+            "kernel void k(global uchar *p) { for (int i = 0; i < 16; i++) p[16 * get_global_id(0) + i] += 3; }";
+        let (kernel, memory) = (device.build(source, "").kernel("k"), Shared::new(&device, 10));
+        let odd = memory.start.wrapping_byte_add(1);
+        launch(&device, &kernel, &[odd], 4);
+        let buffer = unsafe { device.buffer_at(CL_MEM_USE_HOST_PTR, odd.cast::<u8>(), 64) };
+        device.run(&kernel, &[&buffer], &[4], None);
+        assert_eq!(bytemuck::cast_slice::<_, u8>(&memory.read())[..66], [&[0][..], &[6; 64], &[0]].concat());
+    });
+}
+
+#[test]
+fn pointers_in_memory_lead_to_arguments_and_to_named_allocations() {
     under_debug(&["specialize"], || {
         let device = Device::open();
         let cases = [
@@ -46,13 +97,20 @@ fn pointers_in_memory_may_lead_back_to_an_argument() {
             let source = format!(
                 "typedef struct {{ {field}p; }} Link;
                  kernel void k(global long *a, global Link *link) {{
-                     int i = get_global_id(0); a[i] = 1; {target}[i] = 7; a[i] += 1; }}"
+                     int i = get_global_id(0); a[i] = 1; {target}[i] += 6; a[i] += 1; }}"
             );
-            let (values, link) = (allocate(&device, 64), allocate(&device, 1));
-            link[0] = values.as_mut_ptr().expose_provenance() as i64;
+            let [values, other, link] = [64, 64, 1].map(|length| Shared::new(&device, length));
             let kernel = device.build(source, "-cl-std=CL3.0").kernel("k");
-            launch(&device, &kernel, &[values.as_mut_ptr(), link.as_mut_ptr()], 64);
-            assert_eq!(values, [8; 64]);
+            link.mapped(|link| link[0] = values.start.expose_provenance() as i64);
+            launch(&device, &kernel, &[values.start, link.start], 64);
+            assert_eq!(values.read(), [8; 64]);
+
+            link.mapped(|link| link[0] = other.start.expose_provenance() as i64);
+            other.mapped(|other| other.fill(10));
+            let list = std::ptr::from_ref(&other.start).cast();
+            succeed(unsafe { clSetKernelExecInfo(kernel.handle, CL_KERNEL_EXEC_INFO_SVM_PTRS, 8, list) });
+            launch(&device, &kernel, &[values.start, link.start], 64);
+            assert_eq!([values.read(), other.read()], [[2; 64], [16; 64]]);
         }
     });
 }
@@ -94,8 +152,8 @@ fn unified_memory_is_described_bounded_and_freed_after_its_commands() {
 #[test]
 fn a_command_buffer_at_rest_does_not_hold_up_a_free() {
     let device = Device::open();
-    let (values, five) = (allocate(&device, 4), [5i64].as_ptr().cast());
-    let start = values.as_mut_ptr().cast();
+    let (values, five) = (Shared::new(&device, 4), [5i64].as_ptr().cast());
+    let start = values.start.cast();
     let buffer =
         create(|status| unsafe { extension!(device, clCreateCommandBufferKHR_t)(1, &device.handle, null(), status) })
             .unwrap();
@@ -104,8 +162,8 @@ fn a_command_buffer_at_rest_does_not_hold_up_a_free() {
         succeed(fill(buffer, null_mut(), null(), start, five, 8, 32, 0, null(), null_mut(), null_mut()));
         succeed(extension!(device, clFinalizeCommandBufferKHR_t)(buffer));
         succeed(extension!(device, clEnqueueCommandBufferKHR_t)(0, null_mut(), buffer, 0, null(), null_mut()));
+        assert_eq!(values.read(), [5; 4]);
         device.finish();
-        assert_eq!(values, [5; 4]);
         succeed(extension!(device, clMemBlockingFreeINTEL_t)(device.context, start));
     }
 }

@@ -38,11 +38,20 @@ pub struct Setting<'a> {
     probes: Option<&'a Probes>,
     generation: Generation,
     chip: &'static Chip,
+    /// Buffers are reached by address, since a surface has nothing before its start.
+    pub is_stateless: bool,
 }
 
 impl<'a> Setting<'a> {
     pub fn new(target: &'a Target, generation: Generation, info: &'a KernelInfo, probes: Option<&'a Probes>) -> Self {
-        Self { target, info, probes, generation, chip: Chip::ALL[generation as usize] }
+        Self {
+            target,
+            info,
+            probes,
+            generation,
+            chip: Chip::ALL[generation as usize],
+            is_stateless: target.debug_flag("stateless"),
+        }
     }
 
     fn address_type(&self) -> Type {

@@ -4,6 +4,7 @@ mod emit;
 mod image;
 mod ptx;
 mod ternary_logic;
+mod widen;
 
 pub use ptx::{Parameter, Ptx};
 

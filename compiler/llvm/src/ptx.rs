@@ -26,11 +26,12 @@ pub struct Ptx<'a> {
     pub parameters: Vec<Parameter>,
     pub local_size: Option<[u32; 3]>,
     pub is_specialized: bool,
+    pub buffers_are_aligned: bool,
     /// There are so few threads that each may take many registers, and must have many loads in flight.
     pub is_sparse: bool,
     pub flush_denormals: bool,
 
-    /// Runs LLVM's verifier on what is emitted.
+    /// Runs LLVM's verifier on what goes to code generation.
     pub verify: bool,
 }
 
@@ -66,11 +67,12 @@ impl Ptx<'_> {
         machine.adopt(&module);
         emit::emit(&module, ir, emit::Flavor::Ptx(self));
         observe("emit", &module);
+        crate::choose_passes(false, ir);
+        module.run_passes(PIPELINE, Some(&machine));
+        crate::widen::widen_narrow_integers(&module);
         if self.verify {
             module.verify()?;
         }
-        crate::choose_passes(false, ir);
-        module.run_passes(PIPELINE, Some(&machine));
         let is_access = |it: &Value| matches!(it.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMStore));
         let accesses = module.functions().flat_map(Value::instructions).filter(is_access).count();
         set_option("disable-lsr", accesses > MANY_ACCESSES);

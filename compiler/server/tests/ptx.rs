@@ -19,7 +19,7 @@ impl Compiler {
     fn new(capability: u32, profile: bool) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cruller-compiler"));
         let process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let extensions = cruller_runtime::extensions::LIBRARY.iter().map(|&name| name.into()).collect();
+        let extensions = cruller_runtime::extensions::all().map(String::from).collect();
         let (machine, slots) = (Machine::Ptx(capability), Slots { read_images: 8, write_images: 8, samplers: 8 });
         Self {
             process,

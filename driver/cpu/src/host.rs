@@ -11,7 +11,7 @@ use std::arch::x86_64::__cpuid;
 pub const MAX_GROUP_SIZE: u64 = 4096;
 
 /// Those that no other device has.
-const EXTENSIONS: &[&str] = &["cl_intel_subgroups", "cl_intel_unified_shared_memory"];
+const EXTENSIONS: &[&str] = &["cl_intel_subgroups"];
 
 const IMAGE_LIMITS: ImageLimits = ImageLimits {
     max_size_2d: 32768,
@@ -24,11 +24,7 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
 };
 
 pub fn properties() -> Properties {
-    let extensions = [extensions::LIBRARY, EXTENSIONS, extensions::COMMON, extensions::SPIRV]
-        .concat()
-        .into_iter()
-        .map(String::from)
-        .collect();
+    let extensions = extensions::all().chain(EXTENSIONS.iter().copied()).map(String::from).collect();
     let debug = settings::DEBUG.clone();
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
     let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };

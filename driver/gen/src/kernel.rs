@@ -1,21 +1,23 @@
-//! Programs and kernels on a Gen device. A kernel has one code, which takes any launch.
+//! Programs and kernels on a Gen device. A kernel has one code, which takes any launch but those with a pointer into
+//! the middle of shared memory.
 
 use crate::arguments::Argument;
 use crate::launch::{self, Request};
 use crate::submission::{self, Block};
 use crate::{Gpu, walks};
-use cruller_format::code::KernelCode;
 use cruller_format::code::intel::{MAX_BUFFER_BYTES, MAX_GLOBAL_END};
+use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::launch::{ImageArg, MAX_ALIGNMENT};
 use cruller_format::program::{ArgKind, ImageAccess, KernelInfo};
 use cruller_runtime::device::{DeviceKernel, KernelLaunch};
 use cruller_runtime::event::Command;
 use cruller_runtime::executable::Executable;
 use cruller_runtime::memory::Memory;
-use cruller_runtime::os::{Mapping, PAGE};
+use cruller_runtime::os::{Lock, Mapping, PAGE};
 use cruller_runtime::trace::record::KernelKey;
 use cruller_runtime::{Result, ensure};
 use opencl_sys::*;
+use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -70,12 +72,14 @@ impl Code {
 pub struct Kernel {
     pub program: Arc<Program>,
     index: usize,
-    code: OnceLock<Code>,
+    code: OnceLock<Arc<Code>>,
+    /// By local size.
+    for_inner_pointers: Lock<HashMap<[u32; 3], Arc<Code>>>,
 }
 
 impl Kernel {
     pub fn new(program: Arc<Program>, index: usize) -> Self {
-        Self { program, index, code: OnceLock::new() }
+        Self { program, index, code: OnceLock::new(), for_inner_pointers: Lock::default() }
     }
 
     pub fn info(&self) -> &KernelInfo {
@@ -86,12 +90,25 @@ impl Kernel {
         self.program.executable.kernel_key(self.index)
     }
 
-    pub fn code(&self) -> Result<&Code> {
+    pub fn code(&self) -> Result<&Arc<Code>> {
         if let Some(code) = self.code.get() {
             return Ok(code);
         }
         let code = Code::new(self.program.executable.general(self.index)?)?;
-        Ok(self.code.get_or_init(|| code))
+        Ok(self.code.get_or_init(|| Arc::new(code)))
+    }
+
+    fn code_for(&self, launch: &KernelLaunch) -> Result<Arc<Code>> {
+        if !launch.has_inner_pointers {
+            return self.code().cloned();
+        }
+        let local_size = launch.range.local_size.map(|size| size as u32);
+        let mut variants = self.for_inner_pointers.lock();
+        if let Entry::Vacant(place) = variants.entry(local_size) {
+            let known = Specialization { local_size, inner_pointers: true, ..Specialization::default() };
+            place.insert(Arc::new(Code::new(Arc::new(self.program.executable.variant(self.index, &known)?))?));
+        }
+        Ok(variants[&local_size].clone())
     }
 
     fn argument(&self, index: usize, memory: &Memory) -> Result<Argument> {
@@ -101,7 +118,7 @@ impl Kernel {
             CL_MEM_OBJECT_ALLOCATION_FAILURE,
             "argument {index} exceeds the device's {most} bytes"
         );
-        let is_foreign = memory.flags & CL_MEM_USE_HOST_PTR != 0;
+        let is_foreign = memory.flags & CL_MEM_USE_HOST_PTR != 0 && !memory.is_shared;
         // Many programs write to buffers that they call read-only. Only their own pages may really be so.
         let is_writable = match self.info().args[index].kind {
             ArgKind::Constant | ArgKind::Image { access: ImageAccess::Read, .. } => false,
@@ -122,7 +139,8 @@ impl DeviceKernel for Kernel {
     }
 
     fn prepare(self: Arc<Self>, launch: KernelLaunch) -> Result<Box<dyn Command>> {
-        let KernelLaunch { range, mut args, memories, local_bytes, .. } = launch;
+        let code = self.code_for(&launch)?;
+        let KernelLaunch { range, mut args, memories, local_bytes, mut regions, others, .. } = launch;
         let (offset, size) = (range.global_offset, range.global_size);
         ensure!(
             size.iter().all(|&size| size <= MAX_GLOBAL_END),
@@ -131,14 +149,14 @@ impl DeviceKernel for Kernel {
         );
         let fits = (0..3).all(|d| offset[d] + size[d] <= MAX_GLOBAL_END);
         ensure!(fits, CL_INVALID_GLOBAL_OFFSET, "the offset {offset:?} plus the size {size:?} exceeds 32 bits");
-        self.code()?;
         for (index, image) in memories.iter().filter_map(|(index, memory)| Some((*index, memory.image?))) {
             let place = &mut args[self.info().args[index].offset as usize..][..size_of::<ImageArg>()];
             // SAFETY: the slice is as long as the value.
             unsafe { place.as_mut_ptr().cast::<ImageArg>().write_unaligned(image.to_arg(0)) };
         }
         let arguments = memories.iter().map(|(index, memory)| self.argument(*index, memory)).collect::<Result<_>>()?;
-        let request = Request { range, args, arguments, local_bytes };
+        regions.extend(others.iter().flat_map(|all| all.iter().cloned()));
+        let request = Request { code, range, args, arguments, regions, local_bytes };
         Ok(Box::new(Launch { kernel: self, request, memories: memories.into_iter().map(|it| it.1).collect() }))
     }
 }

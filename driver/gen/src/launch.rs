@@ -10,22 +10,26 @@ use cruller_format::launch::{Launch, PrintfHeader};
 use cruller_gen_commands::command::VfeState;
 use cruller_gen_sim::Fault;
 use cruller_runtime::memory::Allocation;
+use cruller_runtime::memory::shared::Region;
 use cruller_runtime::os::{Mapping, PAGE};
 use cruller_runtime::trace::record::Variant;
 use cruller_runtime::{Result, bail, ensure, error, printf, trace};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// `CL_DEVICE_PRINTF_BUFFER_SIZE`.
 const PRINTF_BYTES: usize = 16 << 20;
 
 pub struct Request {
+    pub code: Arc<Code>,
     pub range: Launch,
-    /// The argument block. Addresses are not read from it.
+    /// The argument block. Its only addresses are those of pointers that lie in no buffer or region.
     pub args: Vec<u8>,
     pub arguments: Vec<Argument>,
+    pub regions: Vec<Arc<Region>>,
     pub local_bytes: u64,
 }
 
@@ -42,7 +46,7 @@ struct Run<'a> {
 
 /// Returns a warning, if the simulator has seen the kernel run past a buffer's end.
 pub fn run(kernel: &Kernel, request: &Request) -> Result<Option<String>> {
-    let (code, name) = (kernel.code()?, &kernel.info().name);
+    let (code, name) = (&*request.code, &kernel.info().name);
     let attempt = |copies_foreign| {
         let (submission, hidden, pages, allocations) = Default::default();
         Run { kernel, code, request, submission, hidden, pages, allocations }.run(copies_foreign)
@@ -68,6 +72,9 @@ impl Run<'_> {
         let gpu = self.kernel.program.gpu;
         let arguments = Arguments::new(&gpu.part, &self.request.arguments, copies_foreign)?;
         self.submission.blocks.extend(arguments.placed.iter().map(|placed| placed.block.clone()));
+        for region in &self.request.regions {
+            self.add(region.bytes.start, region.bytes.len(), true);
+        }
         self.place_hidden_memory()?;
         self.write_batch(&arguments)?;
         let outcome = gpu.submit(&self.submission);

@@ -22,6 +22,7 @@ use cruller_runtime::device::{Device, DeviceKernel, Driver, Opened, Properties};
 use cruller_runtime::executable::Executable;
 use cruller_runtime::os::{Lock, PerProcess, THREADS};
 use kernel::{Kernel, Program};
+use opencl_sys::{CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, cl_device_svm_capabilities};
 use part::Part;
 use simulator::Simulator;
 use std::sync::Arc;
@@ -82,6 +83,11 @@ struct Gen(&'static Gpu);
 impl Device for Gen {
     fn properties(&self) -> &Properties {
         &self.0.properties
+    }
+
+    /// The L3 cache writes whole lines back, over what the host may have written meanwhile, so no finer grain is safe.
+    fn shared_memory(&self) -> cl_device_svm_capabilities {
+        if self.0.part.shares_addresses() { CL_DEVICE_SVM_COARSE_GRAIN_BUFFER } else { 0 }
     }
 
     fn load(&self, executable: &Arc<Executable>) -> cruller_runtime::Result<Vec<Arc<dyn DeviceKernel>>> {

@@ -11,36 +11,6 @@ use opencl_sys::*;
 /// 32 threads of eight lanes, which the smallest half-slice holds.
 pub const MAX_GROUP_SIZE: u64 = 256;
 
-/// The extensions and the OpenCL C features.
-const EXTENSIONS: &[&str] = &[
-    "cl_khr_3d_image_writes",
-    "cl_khr_byte_addressable_store",
-    "cl_khr_create_command_queue",
-    "cl_khr_depth_images",
-    "cl_khr_device_uuid",
-    "cl_khr_extended_bit_ops",
-    "cl_khr_extended_versioning",
-    "cl_khr_global_int32_base_atomics",
-    "cl_khr_global_int32_extended_atomics",
-    "cl_khr_icd",
-    "cl_khr_image2d_from_buffer",
-    "cl_khr_local_int32_base_atomics",
-    "cl_khr_local_int32_extended_atomics",
-    "cl_khr_suggested_local_work_size",
-    "__opencl_c_3d_image_writes",
-    "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_atomic_order_seq_cst",
-    "__opencl_c_atomic_scope_device",
-    "__opencl_c_generic_address_space",
-    "__opencl_c_images",
-    "__opencl_c_int64",
-    "__opencl_c_work_group_collective_functions",
-];
-
-/// Program-scope variables may hold pointers from one launch to the next, so they need addresses that last.
-const FROM_GEN8: &[&str] =
-    &["cl_khr_fp16", "cl_khr_fp64", "__opencl_c_fp64", "__opencl_c_program_scope_global_variables"];
-
 const IMAGE_LIMITS: ImageLimits = ImageLimits {
     max_size_2d: 16384,
     max_size_3d: 2048,
@@ -53,12 +23,8 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
 
 pub fn properties(key: &'static str, name: String, part: &Part, clock_megahertz: fn() -> u32) -> Properties {
     let is_wide = part.generation >= Generation::Gen8;
-    let extensions = EXTENSIONS
-        .iter()
-        .chain(extensions::COMMON)
-        .chain(FROM_GEN8.iter().chain(extensions::SPIRV).filter(|_| is_wide))
-        .map(|&name| name.into())
-        .collect();
+    let names = extensions::COMMON.iter().chain(extensions::WIDE.iter().filter(|_| is_wide));
+    let extensions = names.map(|&name| name.into()).collect();
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
     let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };
     let (machine, debug) = (Machine::Gen(part.generation), settings::DEBUG.clone());

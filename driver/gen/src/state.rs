@@ -149,6 +149,11 @@ impl Sources<'_> {
                     heap.bytes[at..][..size as usize].copy_from_slice(&self.args[offset as usize..][..size as usize]);
                     continue;
                 }
+                Input::Address(Memory::Buffer(index)) if self.arguments.get(index).is_none() => {
+                    let (offset, size) = (self.info.args[index as usize].offset, self.part.generation.pointer_bytes());
+                    heap.bytes[at..][..size as usize].copy_from_slice(&self.args[offset as usize..][..size as usize]);
+                    continue;
+                }
                 Input::Address(memory) => {
                     self.bytes(memory).into_iter().for_each(|bytes| heap.point(at, bytes.start));
                     continue;

@@ -22,6 +22,8 @@ pub const OUT_OF_MEMORY: Status = Status(2);
 pub const NOT_READY: Status = Status(600);
 
 pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const MEMHOSTALLOC_PORTABLE: c_uint = 1;
+pub const MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 pub const FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const JIT_ERROR_LOG_BUFFER: c_uint = 5;
@@ -122,6 +124,7 @@ functions! {
     cuMemAlloc_v2(&mut usize, usize);
     cuMemFree_v2(usize);
     cuMemHostAlloc(&mut usize, usize, c_uint);
+    cuMemFreeHost(usize);
     cuMemcpyHtoDAsync_v2(usize, usize, usize, Handle);
     cuMemcpyDtoHAsync_v2(usize, usize, usize, Handle);
     cuMemcpyDtoDAsync_v2(usize, usize, usize, Handle);

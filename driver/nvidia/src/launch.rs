@@ -55,6 +55,7 @@ impl Launch {
 
     /// Brings the buffers and images to the GPU, and writes their addresses there into the arguments.
     fn place_memories(&mut self, device: &'static RootDevice) -> Result<()> {
+        self.request.regions.iter().try_for_each(|region| region.acquire(Some(device)))?;
         for (index, memory) in &self.request.memories {
             let arg = &self.kernel.variants.info().args[*index];
             let address = memory.acquire_all(Some(device), use_of(arg.kind, memory))? as u64;

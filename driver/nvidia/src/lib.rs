@@ -12,6 +12,7 @@ mod memory;
 mod pieces;
 mod probes;
 mod properties;
+mod shared;
 mod staging;
 mod stream;
 mod texture;
@@ -20,10 +21,11 @@ use card::Card;
 use cruller_format::program::ProgramData;
 use cruller_runtime::Result;
 use cruller_runtime::device::{Device, DeviceKernel, Driver, Properties};
-use cruller_runtime::discrete::{DeviceMemory, DeviceStream, Discrete};
+use cruller_runtime::discrete::{DeviceMemory, DeviceStream, Discrete, Placement};
 use cruller_runtime::executable::Executable;
 use gpu::Gpu;
 use memory::Allocation;
+use opencl_sys::{CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, cl_device_svm_capabilities};
 use std::sync::{Arc, OnceLock};
 use stream::Stream;
 
@@ -91,6 +93,10 @@ impl Device for Nvidia {
         Some(self)
     }
 
+    fn shared_memory(&self) -> cl_device_svm_capabilities {
+        CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+    }
+
     fn max_item_sizes(&self) -> [u64; 3] {
         grid::MAX_ITEM_SIZES
     }
@@ -105,8 +111,12 @@ impl Device for Nvidia {
 }
 
 impl Discrete for Nvidia {
-    fn allocate(&self, size: usize) -> Result<Box<dyn DeviceMemory>> {
-        Ok(Box::new(Allocation::new(self.gpu, size)?))
+    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>> {
+        Ok(match placement {
+            Placement::Device => Box::new(Allocation::new(self.gpu, size)?),
+            Placement::Mirrored => Box::new(shared::Mirrored::new(self.gpu, size)?),
+            Placement::PinnedHost => Box::new(shared::Pinned::new(self.gpu, size)?),
+        })
     }
 
     fn new_stream(&self) -> Result<Box<dyn DeviceStream>> {

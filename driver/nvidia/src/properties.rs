@@ -24,12 +24,11 @@ const IMAGE_LIMITS: ImageLimits = ImageLimits {
 };
 
 pub fn properties(card: &Card) -> Properties {
-    let names = [extensions::LIBRARY, extensions::COMMON, extensions::SPIRV].concat().into_iter();
     let ImageLimits { max_args, max_samplers, .. } = IMAGE_LIMITS;
     let target = Target {
         machine: Machine::Ptx(card.capability),
         opencl_version: 310,
-        extensions: names.filter(|name| !LACKING.contains(name)).map(String::from).collect(),
+        extensions: extensions::all().filter(|name| !LACKING.contains(name)).map(String::from).collect(),
         debug: settings::DEBUG.clone(),
         profile: trace::is_on(),
         slots: Slots { read_images: max_args, write_images: max_args, samplers: max_samplers },

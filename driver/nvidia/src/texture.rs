@@ -37,6 +37,7 @@ pub fn format_bits(kind: ArgKind, memory: &Memory, image: &Image) -> u32 {
     let has_texture =
         matches!(kind, ArgKind::Image { shape: ImageShape::D1 | ImageShape::D2, access: ImageAccess::Read })
             && !image.format.is_srgb()
+            && !memory.is_shared
             && TYPES.iter().any(|it| it.0 == image.format.channel_type)
             && offset.is_multiple_of(START_ALIGNMENT)
             && image.pitches[0].is_multiple_of(ROW_ALIGNMENT)

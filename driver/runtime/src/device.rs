@@ -78,6 +78,10 @@ pub struct KernelLaunch {
     /// The context's shared regions, if the kernel may reach more than `memories`: through pointers in memory, or an
     /// argument whose address is in `args` already.
     pub others: Option<Arc<[Arc<Region>]>>,
+    /// The regions that must be where the kernel runs: its arguments', and those that the application has named.
+    pub regions: Vec<Arc<Region>>,
+    /// See [`cruller_format::code::Specialization::inner_pointers`].
+    pub has_inner_pointers: bool,
 }
 
 #[derive(Clone)]

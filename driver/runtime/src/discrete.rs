@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub trait Discrete: Send + Sync {
     /// Bytes in any state, at least as aligned as the host's are.
-    fn allocate(&self, size: usize) -> Result<Box<dyn DeviceMemory>>;
+    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn DeviceMemory>>;
 
     fn new_stream(&self) -> Result<Box<dyn DeviceStream>>;
 
@@ -18,6 +18,15 @@ pub trait Discrete: Send + Sync {
 
     /// The multiple of bytes at which the rows of an image are fastest to read.
     fn image_row_alignment(&self) -> usize;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Placement {
+    Device,
+    /// On the device, with as many bytes of the host's own at the same addresses.
+    Mirrored,
+    /// On the host, where every device of this kind reaches it by the host's addresses.
+    PinnedHost,
 }
 
 /// The runtime drops it only when no stream has work that uses it.

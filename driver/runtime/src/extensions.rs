@@ -1,39 +1,54 @@
-//! The extensions that the layers above a device provide. A device adds them to its own.
-
-/// For a device with 64-bit addresses.
-pub const SPIRV: &[&str] = &[
-    "cl_khr_il_program",
-    "cl_khr_spirv_linkonce_odr",
-    "cl_khr_spirv_no_integer_wrap_decoration",
-    "cl_khr_spirv_queries",
-];
+//! The extensions and OpenCL C features that the layers above a device provide, in tiers. A device adds its own.
 
 /// For any device.
-pub const COMMON: &[&str] = &["cl_khr_command_buffer", "cl_khr_expect_assume"];
-
-/// With the OpenCL C features. For a device whose back end takes all that the built-in library can make.
-pub const LIBRARY: &[&str] = &[
-    "cl_ext_float_atomics",
-    "cl_intel_required_subgroup_size",
+pub const COMMON: &[&str] = &[
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
+    "cl_khr_command_buffer",
     "cl_khr_create_command_queue",
     "cl_khr_depth_images",
     "cl_khr_device_uuid",
+    "cl_khr_expect_assume",
     "cl_khr_extended_bit_ops",
     "cl_khr_extended_versioning",
-    "cl_khr_fp16",
-    "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
     "cl_khr_global_int32_extended_atomics",
     "cl_khr_icd",
     "cl_khr_image2d_from_buffer",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
+    "cl_khr_suggested_local_work_size",
+    "__opencl_c_3d_image_writes",
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_images",
+    "__opencl_c_int64",
+    "__opencl_c_work_group_collective_functions",
+];
+
+/// For a device that also has `half`, `double`, and 64-bit addresses that last from one launch to the next.
+pub const WIDE: &[&str] = &[
+    "cl_intel_unified_shared_memory",
+    "cl_khr_fp16",
+    "cl_khr_fp64",
+    "cl_khr_il_program",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_khr_spirv_queries",
+    "__opencl_c_fp64",
+    "__opencl_c_program_scope_global_variables",
+];
+
+/// For a device whose back end also takes all else that the built-in library can make.
+const REST: &[&str] = &[
+    "cl_ext_float_atomics",
+    "cl_intel_required_subgroup_size",
     "cl_khr_int64_base_atomics",
     "cl_khr_int64_extended_atomics",
     "cl_khr_integer_dot_product",
     "cl_khr_kernel_clock",
-    "cl_khr_local_int32_base_atomics",
-    "cl_khr_local_int32_extended_atomics",
     "cl_khr_srgb_image_writes",
     "cl_khr_subgroup_ballot",
     "cl_khr_subgroup_clustered_reduce",
@@ -43,12 +58,7 @@ pub const LIBRARY: &[&str] = &[
     "cl_khr_subgroup_rotate",
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
-    "cl_khr_suggested_local_work_size",
-    "__opencl_c_3d_image_writes",
-    "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
-    "__opencl_c_atomic_scope_device",
     "__opencl_c_ext_fp32_global_atomic_add",
     "__opencl_c_ext_fp32_global_atomic_min_max",
     "__opencl_c_ext_fp32_local_atomic_add",
@@ -57,17 +67,15 @@ pub const LIBRARY: &[&str] = &[
     "__opencl_c_ext_fp64_global_atomic_min_max",
     "__opencl_c_ext_fp64_local_atomic_add",
     "__opencl_c_ext_fp64_local_atomic_min_max",
-    "__opencl_c_fp64",
-    "__opencl_c_generic_address_space",
-    "__opencl_c_images",
-    "__opencl_c_int64",
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_kernel_clock_scope_device",
     "__opencl_c_kernel_clock_scope_sub_group",
     "__opencl_c_kernel_clock_scope_work_group",
-    "__opencl_c_program_scope_global_variables",
     "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
-    "__opencl_c_work_group_collective_functions",
 ];
+
+pub fn all() -> impl Iterator<Item = &'static str> {
+    [COMMON, WIDE, REST].into_iter().flatten().copied()
+}

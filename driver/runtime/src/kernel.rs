@@ -30,6 +30,8 @@ pub struct Kernel {
 struct Args {
     block: Vec<u8>,
     slots: Vec<Slot>,
+    /// The pointers into shared memory that the kernel may come upon: those of SVM, and those of USM.
+    named: [Vec<usize>; 2],
 }
 
 #[derive(Clone)]
@@ -59,6 +61,7 @@ struct Captured {
     launch: KernelLaunch,
     /// Each with its argument's index.
     pointers: Vec<(usize, usize)>,
+    named: Vec<usize>,
 }
 
 /// The index space that the application asks for. Unused dimensions have offset 0 and size 1.
@@ -82,8 +85,11 @@ impl Kernel {
         let info = kernel.info();
         let agrees = |loaded: &Arc<Loaded>| kernel.info_on(loaded.device).is_ok_and(|other| other.args == info.args);
         ensure!(executables.iter().all(agrees), CL_INVALID_KERNEL_DEFINITION, "{name} differs between devices");
-        *kernel.args.lock() =
-            Args { block: vec![0; info.args_size as usize], slots: vec![Slot::Unset; info.args.len()] };
+        *kernel.args.lock() = Args {
+            block: vec![0; info.args_size as usize],
+            slots: vec![Slot::Unset; info.args.len()],
+            ..Args::default()
+        };
         Ok(Arc::new(kernel))
     }
 
@@ -133,6 +139,11 @@ impl Kernel {
         args.block[info.offset as usize..][..bytes.len()].copy_from_slice(bytes);
         args.slots[index as usize] = slot;
         Ok(())
+    }
+
+    /// Replaces one of the lists of `clSetKernelExecInfo`.
+    pub fn name_pointers(&self, is_usm: bool, addresses: Vec<usize>) {
+        self.args.lock().named[usize::from(is_usm)] = addresses;
     }
 
     fn check_memory(&self, kind: ArgKind, memory: Option<&Memory>) -> Result<()> {
@@ -234,6 +245,7 @@ impl Kernel {
                 }
             }
         }
+        let named = args.named.concat();
         drop(args);
         let Some(local_size) = self.local_size(device, range)? else { return Ok(None) };
         let limit = device.properties().local_memory;
@@ -246,31 +258,48 @@ impl Kernel {
             work_dim: range.dimensions.into(),
             program_data: 0,
         };
-        Ok(Some(Captured {
-            launch: KernelLaunch { range, args: block, memories, local_bytes, others: None },
-            pointers,
-        }))
+        let (others, regions, has_inner_pointers) = Default::default();
+        let launch = KernelLaunch { range, args: block, memories, local_bytes, others, regions, has_inner_pointers };
+        Ok(Some(Captured { launch, pointers, named }))
     }
 
-    fn prepare(
-        &self,
-        device: &RootDevice,
-        Captured { mut launch, pointers }: Captured,
-    ) -> Result<Option<Box<dyn Command>>> {
-        let ((info, kernel), context) = (self.instance(device)?, &self.program.context);
-        let mut is_open = info.follows_pointers && device.shared_memory() != 0;
+    /// Finds the shared memory that a launch uses.
+    fn resolve(&self, device: &RootDevice, Captured { mut launch, pointers, named }: Captured) -> Result<KernelLaunch> {
+        let (context, shares) = (&self.program.context, device.shared_memory() != 0);
+        ensure!(shares || pointers.is_empty(), CL_INVALID_OPERATION, "the device shares no memory with the host");
+        let follows_pointers = self.info_on(device)?.follows_pointers && shares;
+        let mut is_open = follows_pointers;
+        let is_askew = |memory: &Memory| memory.is_shared && !memory.address.is_multiple_of(MAX_ALIGNMENT);
+        launch.has_inner_pointers = launch.memories.iter().any(|(_, memory)| is_askew(memory));
         for (index, address) in pointers {
-            ensure!(device.shared_memory() != 0, CL_INVALID_OPERATION, "the device shares no memory with the host");
+            let region = context.regions.find(address);
             // A kernel may also index backwards, so a pointer is as small as its whole region.
-            match context.regions.find(address).filter(|region| (region.bytes.len() as u64) < SMALL_LIMIT) {
-                Some(region) => launch.memories.push((index, region.view(context, address)?)),
-                None => is_open = true,
-            }
+            is_open |= region.as_ref().is_none_or(|region| region.bytes.len() as u64 >= SMALL_LIMIT);
+            launch.has_inner_pointers |= region.as_ref().is_none_or(|region| region.bytes.start != address);
+            launch.memories.extend(region.clone().map(|region| (index, region.view(context, address))));
+            launch.regions.extend(region);
         }
         launch.others = is_open.then(|| context.regions.all());
-        let moves = |(_, memory): &&(usize, Arc<Memory>)| memory.moves() && device.discrete().is_none();
-        let claim = |(index, memory): &(usize, _)| Claim::whole(memory, use_of(info.args[*index].kind, memory));
-        let claims: Vec<_> = launch.memories.iter().filter(moves).map(claim).collect();
+        launch.regions.extend(named.into_iter().filter_map(|address| context.regions.find(address)));
+        if follows_pointers && device.discrete().is_some() {
+            // No other device can be using these, so they need not have been named.
+            let others = launch.others.iter().flat_map(|all| all.iter());
+            launch.regions.extend(others.filter(|region| region.belongs_to(device)).cloned());
+        }
+        Ok(launch)
+    }
+
+    fn prepare(&self, device: &RootDevice, captured: Captured) -> Result<Option<Box<dyn Command>>> {
+        let ((info, kernel), launch) = (self.instance(device)?, self.resolve(device, captured)?);
+        let mut claims = Vec::new();
+        if device.discrete().is_none() {
+            for (index, memory) in launch.memories.iter().filter(|(_, memory)| memory.moves()) {
+                claims.push(Claim::whole(memory, use_of(info.args[*index].kind, memory)));
+            }
+            for region in launch.regions.iter().filter(|region| region.moves()) {
+                claims.push(Claim::whole(&region.clone().view(&self.program.context, region.bytes.start), Use::Write));
+            }
+        }
         kernel.clone().prepare(launch).map(|command| Migration::to_host(claims, Some(command))).map_err(launch_error)
     }
 

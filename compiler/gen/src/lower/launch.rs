@@ -89,7 +89,15 @@ impl Lowering<'_> {
 
     fn parameter(&mut self, build: &mut Builder, arg: &ArgInfo, index: u32, ty: Type) -> Value {
         match arg.kind {
-            ArgKind::Global | ArgKind::Constant => self.start(build, Root::Memory(Memory::Buffer(index)), ty),
+            ArgKind::Global | ArgKind::Constant => {
+                let start = self.start(build, Root::Memory(Memory::Buffer(index)), ty);
+                if !self.setting.is_stateless {
+                    return start;
+                }
+                // A pointer that is made from an integer has no root.
+                let address = build.push(Op::Cast(CastOp::Bits), Type::I64, &[start]);
+                build.push(Op::Cast(CastOp::Bits), ty, &[address])
+            }
             ArgKind::Local => {
                 let (start, offset) = (self.start(build, Root::Local, ty), self.argument(build, arg.offset, Type::I32));
                 build.offset(start, offset)

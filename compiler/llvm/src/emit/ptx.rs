@@ -50,7 +50,7 @@ impl Emitter<'_> {
             match *role {
                 Parameter::Plain => {}
                 Parameter::Buffer { is_invariant } => {
-                    add(place, "align", MAX_ALIGNMENT as u64);
+                    add(place, "align", if ptx.buffers_are_aligned { MAX_ALIGNMENT as u64 } else { 1 });
                     ["noalias", "readonly"].iter().filter(|_| is_invariant).for_each(|name| add(place, name, 0));
                 }
                 Parameter::Bytes { size, alignment } => {

@@ -7,8 +7,10 @@ use cruller_frontend::{Error, Kernel};
 use cruller_gen_backend::Setting;
 
 pub fn generate(kernel: Kernel, generation: intel::Generation, request: Generation) -> Result<Output, Error> {
-    let Generation { target, wants_text, observer, .. } = request;
-    let (setting, name) = (Setting::new(target, generation, &kernel.info, kernel.probes.as_ref()), &kernel.info.name);
+    let Generation { target, known, wants_text, observer } = request;
+    let (mut setting, name) =
+        (Setting::new(target, generation, &kernel.info, kernel.probes.as_ref()), &kernel.info.name);
+    setting.is_stateless |= known.is_some_and(|known| known.inner_pointers);
     let compiled = cruller_gen_backend::compile(&kernel.module, &kernel.lines, setting, &mut |pass, module| {
         observer.pass(pass, module)
     })

@@ -23,6 +23,7 @@ pub fn generate(mut kernel: Kernel, capability: u32, request: Generation) -> Res
         parameters,
         local_size: setting.local_size(),
         is_specialized: known.is_some(),
+        buffers_are_aligned: known.is_some_and(|known| !known.inner_pointers),
         is_sparse: setting.is_sparse(),
         flush_denormals: kernel.info.flush_denormals,
         verify: target.debug_flag("verify"),

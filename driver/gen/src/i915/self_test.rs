@@ -27,6 +27,8 @@ pub fn run(gpu: &'static Gpu) -> Result<()> {
     };
     let [global_size, local_size, num_groups] = [ITEMS, GROUP, ITEMS / GROUP].map(|size| [size.into(), 1, 1]);
     let request = Request {
+        code: kernel.code()?.clone(),
+        regions: Vec::new(),
         range: Launch { global_size, local_size, num_groups, work_dim: 1, ..Default::default() },
         args: vec![0; kernel.info().args_size as usize],
         arguments: [&mut squares[..], &mut total].into_iter().enumerate().map(argument).collect(),

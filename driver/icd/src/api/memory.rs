@@ -5,11 +5,11 @@ use super::queue::Order;
 use super::unknown_query;
 use crate::boundary::{In, Info, Ref, UserData};
 use cruller_runtime::context::Context;
-use cruller_runtime::memory::residency::{Claim, Migration, Use};
+use cruller_runtime::memory::residency::{Claim, Maps, Migration, Use};
 use cruller_runtime::memory::transfer::{Copy, Place};
 use cruller_runtime::memory::{Creation, HostPointer, Memory};
 use cruller_runtime::queue::Queue;
-use cruller_runtime::{Result, ensure};
+use cruller_runtime::{Result, ensure, error};
 use opencl_sys::*;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -42,12 +42,6 @@ pub fn check_owner(queue: &Queue, memory: &Memory) -> Result<()> {
 pub fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     let is_valid = flags == CL_MAP_WRITE_INVALIDATE_REGION || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
     ensure!(is_valid, CL_INVALID_VALUE, "the map flags {flags:#x} are not valid");
-    Ok(())
-}
-
-pub fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
-    let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
-    ensure!(unknown == 0, CL_INVALID_VALUE, "unknown migration flags {unknown:#x}");
     Ok(())
 }
 
@@ -103,6 +97,17 @@ pub fn map(
     flags: cl_map_flags,
     order: Order,
 ) -> Result<*mut c_void> {
+    map_into(&memory.maps, queue, kind, (memory, place), flags, order)
+}
+
+pub fn map_into(
+    maps: &Maps,
+    queue: &Arc<Queue>,
+    kind: cl_command_type,
+    (memory, place): (&Memory, Place),
+    flags: cl_map_flags,
+    order: Order,
+) -> Result<*mut c_void> {
     check_owner(queue, memory)?;
     check_map_flags(flags)?;
     memory.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
@@ -115,7 +120,7 @@ pub fn map(
     let bytes = claim.bytes.clone();
     order.enqueue(queue, kind, Migration::to_host([claim], None))?;
     // What the host has written wins, even if a kernel has since taken the whole object.
-    memory.add_map(bytes, if purpose != Use::Read && place.is_dense() { Use::Overwrite } else { Use::Read });
+    maps.add(bytes, if purpose != Use::Read && place.is_dense() { Use::Overwrite } else { Use::Read });
     Ok(place.address as _)
 }
 
@@ -126,10 +131,35 @@ pub fn clEnqueueUnmapMemObject(
     order: Order,
 ) -> Result<()> {
     check_owner(&queue, &memory)?;
-    let claim = memory.remove_map(mapped.addr())?;
-    let (bytes, purpose) = (claim.bytes.clone(), claim.purpose);
-    let command = Migration::to_host((purpose != Use::Read).then_some(claim), None);
-    order.enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, command).inspect_err(|_| memory.add_map(bytes, purpose))
+    unmap(&memory.maps, &queue, CL_COMMAND_UNMAP_MEM_OBJECT, memory.share(), mapped.addr(), order)
+}
+
+pub fn unmap(
+    maps: &Maps,
+    queue: &Arc<Queue>,
+    kind: cl_command_type,
+    memory: Arc<Memory>,
+    address: usize,
+    order: Order,
+) -> Result<()> {
+    let (bytes, purpose) =
+        maps.remove(address).ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not mapped"))?;
+    let claim = (purpose != Use::Read).then(|| Claim { memory, bytes: bytes.clone(), purpose });
+    order.enqueue(queue, kind, Migration::to_host(claim, None)).inspect_err(|_| maps.add(bytes, purpose))
+}
+
+pub fn migrate(
+    queue: &Arc<Queue>,
+    kind: cl_command_type,
+    places: Vec<Place>,
+    flags: cl_mem_migration_flags,
+    order: Order,
+) -> Result<()> {
+    let unknown = flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+    ensure!(unknown == 0, CL_INVALID_VALUE, "unknown migration flags {unknown:#x}");
+    let purpose = if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 { Use::Read } else { Use::Overwrite };
+    let (claims, to_host) = (places.iter().filter_map(|it| it.claim(purpose)), flags & CL_MIGRATE_MEM_OBJECT_HOST != 0);
+    order.enqueue(queue, kind, if to_host { Migration::to_host(claims, None) } else { Migration::to_device(claims) })
 }
 
 pub fn clEnqueueMigrateMemObjects(
@@ -140,17 +170,13 @@ pub fn clEnqueueMigrateMemObjects(
     order: Order,
 ) -> Result<()> {
     ensure!(length > 0, CL_INVALID_VALUE, "the list of memory objects is empty");
-    let purpose = if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 { Use::Read } else { Use::Overwrite };
-    let mut claims = Vec::new();
+    let mut places = Vec::new();
     for memory in list.handles::<Ref<Memory>>(length, CL_INVALID_VALUE, "the list of memory objects")? {
         let memory = memory?;
         check_owner(&queue, &memory)?;
-        claims.push(Claim::whole(&memory, purpose));
+        places.push(Place::whole(&memory));
     }
-    check_migration_flags(flags)?;
-    let to_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;
-    let command = if to_host { Migration::to_host(claims, None) } else { Migration::to_device(claims) };
-    order.enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command)
+    migrate(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, places, flags, order)
 }
 
 pub fn clSetMemObjectDestructorCallback(memory: Ref<Memory>, callback: Callback, data: UserData) -> Result<()> {
@@ -163,14 +189,12 @@ pub fn clGetMemObjectInfo(memory: Ref<Memory>, name: cl_mem_info) -> Result<Info
         CL_MEM_FLAGS => Info::of(memory.flags),
         CL_MEM_SIZE => Info::of(memory.size),
         CL_MEM_HOST_PTR => Info::of(if memory.flags & CL_MEM_USE_HOST_PTR != 0 { memory.address } else { 0 }),
-        CL_MEM_MAP_COUNT => Info::of(memory.map_count() as cl_uint),
+        CL_MEM_MAP_COUNT => Info::of(memory.maps.count() as cl_uint),
         CL_MEM_REFERENCE_COUNT => Info::of(memory.references()),
         CL_MEM_CONTEXT => Info::handle(&*memory.context),
         CL_MEM_ASSOCIATED_MEMOBJECT => Info::handle(memory.parent().map(|(parent, _)| &**parent)),
         CL_MEM_OFFSET => Info::of(memory.parent().map_or(0, |(_, offset)| offset)),
-        CL_MEM_USES_SVM_POINTER => {
-            Info::flag(memory.flags & CL_MEM_USE_HOST_PTR != 0 && memory.context.regions.find(memory.address).is_some())
-        }
+        CL_MEM_USES_SVM_POINTER => Info::flag(memory.is_shared),
         CL_MEM_PROPERTIES => Info::list(&memory.property_list),
         _ => unknown_query(name)?,
     })

@@ -1,17 +1,16 @@
-//! Shared virtual memory. A device that has it uses the host's memory in place, so maps and migrations only wait
-//! their turn.
+//! Shared virtual memory.
 
 use super::buffer::pattern_of;
-use super::memory::{check_map_flags, check_migration_flags};
+use super::memory::{check_map_flags, map_into, migrate, unmap};
 use super::queue::Order;
 use crate::boundary::{In, Ref, UserData, handle_of};
 use cruller_format::program::ArgKind;
 use cruller_runtime::context::Context;
 use cruller_runtime::event::Command;
 use cruller_runtime::kernel::{Arg, Kernel};
-use cruller_runtime::memory::shared::Maker;
+use cruller_runtime::memory::shared::{Maker, Region};
 use cruller_runtime::memory::transfer::{Copy, Fill, Place};
-use cruller_runtime::memory::{HostPointer, check_flags};
+use cruller_runtime::memory::{HostPointer, Memory, check_flags};
 use cruller_runtime::queue::Queue;
 use cruller_runtime::{Result, bail, ensure};
 use opencl_sys::*;
@@ -52,7 +51,11 @@ pub fn clSVMAlloc(
     ensure!(capabilities(&context)? & needed != 0, CL_INVALID_VALUE, "no device supports the flags {flags:#x}");
     check_size(&context, size)?;
     ensure!(alignment.count_ones() <= 1, CL_INVALID_VALUE, "the alignment {alignment} is no power of two");
-    Ok(context.regions.allocate(size, alignment as usize, Maker::Svm)? as _)
+    Ok(context.allocate_region(
+        size,
+        alignment as usize,
+        Maker::Svm { is_fine: flags & CL_MEM_SVM_FINE_GRAIN_BUFFER != 0 },
+    )? as _)
 }
 
 pub fn clSVMFree(context: Ref<Context>, pointer: *mut c_void) -> Result<()> {
@@ -99,10 +102,10 @@ pub fn clEnqueueSVMFree(
 }
 
 /// Bytes of a region, which they must not pass the end of, or else of the application's own memory.
-fn place(queue: &Queue, pointer: HostPointer, size: usize) -> Result<Place> {
+pub fn place(queue: &Queue, pointer: HostPointer, size: usize) -> Result<Place> {
     check_queue(queue)?;
     match queue.context.regions.find(pointer.address()) {
-        Some(region) => Place::bytes(&region.view(&queue.context, pointer.address())?, 0, size),
+        Some(region) => Place::bytes(&region.view(&queue.context, pointer.address()), 0, size),
         None => Place::host_bytes(pointer, size),
     }
 }
@@ -185,15 +188,27 @@ pub fn clEnqueueSVMMap(
     size: usize,
     order: Order,
 ) -> Result<()> {
-    place(&queue, pointer, size)?;
+    let (place, order) = (place(&queue, pointer, size)?, order.blocking(blocking));
     ensure!(size > 0, CL_INVALID_VALUE, "the size is 0");
-    check_map_flags(flags)?;
-    order.blocking(blocking).enqueue(&queue, CL_COMMAND_SVM_MAP, None)
+    let Some((region, view)) = moving_region(&queue, pointer) else {
+        check_map_flags(flags)?;
+        return order.enqueue(&queue, CL_COMMAND_SVM_MAP, None);
+    };
+    map_into(&region.maps, &queue, CL_COMMAND_SVM_MAP, (&view, place), flags, order).map(drop)
 }
 
 pub fn clEnqueueSVMUnmap(queue: Ref<Queue>, pointer: HostPointer, order: Order) -> Result<()> {
     place(&queue, pointer, 0)?;
-    order.enqueue(&queue, CL_COMMAND_SVM_UNMAP, None)
+    match moving_region(&queue, pointer) {
+        Some((region, view)) => unmap(&region.maps, &queue, CL_COMMAND_SVM_UNMAP, view, pointer.address(), order),
+        None => order.enqueue(&queue, CL_COMMAND_SVM_UNMAP, None),
+    }
+}
+
+/// With a view from the pointer on. Maps of any other memory only wait their turn.
+fn moving_region(queue: &Queue, pointer: HostPointer) -> Option<(Arc<Region>, Arc<Memory>)> {
+    let region = queue.context.regions.find(pointer.address()).filter(|region| region.moves())?;
+    Some((region.clone(), region.view(&queue.context, pointer.address())))
 }
 
 pub fn clEnqueueSVMMigrateMem(
@@ -205,12 +220,16 @@ pub fn clEnqueueSVMMigrateMem(
     order: Order,
 ) -> Result<()> {
     check_queue(&queue)?;
+    let mut places = Vec::new();
     for (index, &pointer) in pointers.cast::<HostPointer>().full_list(count, "the list of pointers")?.iter().enumerate()
     {
-        place(&queue, pointer, sizes.slice(count as usize).map_or(0, |sizes| sizes[index]))?;
+        let size = sizes.slice(count as usize).map_or(0, |sizes| sizes[index]);
+        places.push(match queue.context.regions.find(pointer.address()).filter(|_| size == 0) {
+            Some(region) => Place::whole(&region.clone().view(&queue.context, region.bytes.start)),
+            None => place(&queue, pointer, size)?,
+        });
     }
-    check_migration_flags(flags)?;
-    order.enqueue(&queue, CL_COMMAND_SVM_MIGRATE_MEM, None)
+    migrate(&queue, CL_COMMAND_SVM_MIGRATE_MEM, places, flags, order)
 }
 
 pub fn clSetKernelArgSVMPointer(kernel: Ref<Kernel>, index: cl_uint, pointer: *const c_void) -> Result<()> {
@@ -220,7 +239,6 @@ pub fn clSetKernelArgSVMPointer(kernel: Ref<Kernel>, index: cl_uint, pointer: *c
     kernel.set_arg(index, Arg::Pointer(pointer.expose_provenance()))
 }
 
-/// A kernel that follows pointers may reach every region in any case, so nothing is kept.
 pub fn clSetKernelExecInfo(
     kernel: Ref<Kernel>,
     name: cl_kernel_exec_info,
@@ -232,6 +250,8 @@ pub fn clSetKernelExecInfo(
         CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => {
             let is_list = size.is_multiple_of(size_of::<usize>()) && (size == 0 || !value.is_null());
             ensure!(is_list, CL_INVALID_VALUE, "the value of {size} bytes is no list of pointers");
+            let addresses = value.cast().slice(size / size_of::<usize>()).unwrap_or_default().to_vec();
+            kernel.name_pointers(name == CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, addresses);
         }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM
         | CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL..=CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {

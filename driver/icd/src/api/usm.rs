@@ -1,6 +1,6 @@
 //! `cl_intel_unified_shared_memory`. All three kinds of allocation are shared virtual memory.
 
-use super::memory::check_migration_flags;
+use super::memory::migrate;
 use super::queue::Order;
 use super::{pairs, svm, unknown_query};
 use crate::boundary::{In, Info, Ref, Target};
@@ -56,7 +56,7 @@ fn allocate(
     };
     ensure!(is_valid, CL_INVALID_PROPERTY, "the flags {flags:#x} are not valid for this kind of allocation");
     svm::check_size(context, size)?;
-    Ok(context.regions.allocate(size, 0, Maker::Usm { kind, device, flags })? as _)
+    Ok(context.allocate_region(size, 0, Maker::Usm { kind, device, flags })? as _)
 }
 
 pub fn clHostMemAllocINTEL(
@@ -142,14 +142,12 @@ pub fn clEnqueueMemcpyINTEL(
 
 pub fn clEnqueueMigrateMemINTEL(
     queue: Ref<Queue>,
-    _: HostPointer,
-    _size: usize,
+    pointer: HostPointer,
+    size: usize,
     flags: cl_mem_migration_flags,
     order: Order,
 ) -> Result<()> {
-    svm::check_queue(&queue)?;
-    check_migration_flags(flags)?;
-    order.enqueue(&queue, CL_COMMAND_MIGRATEMEM_INTEL, None)
+    migrate(&queue, CL_COMMAND_MIGRATEMEM_INTEL, vec![svm::place(&queue, pointer, size)?], flags, order)
 }
 
 pub fn clEnqueueMemAdviseINTEL(

@@ -12,13 +12,12 @@ pub use allocation::Allocation;
 
 use crate::context::Context;
 use crate::object::{Destructors, Header};
-use crate::os::{self, Lock, Mapping};
+use crate::os::{self, Mapping};
 use crate::{Result, ensure, error};
 use cruller_format::launch::MAX_ALIGNMENT;
 use image::Image;
 use opencl_sys::*;
-use residency::{Claim, Residency, Use};
-use std::ops::Range;
+use residency::{Maps, Residency};
 use std::sync::Arc;
 use transfer::{Copy, Place};
 
@@ -60,10 +59,11 @@ pub struct Memory {
     pub address: usize,
     pub size: usize,
     pub image: Option<Image>,
-    /// What is mapped, by its addresses, and what for.
-    maps: Lock<Vec<(Range<usize>, Use)>>,
-    /// Of an object that owns its bytes, in a context with a discrete device.
-    residency: Option<Box<Lock<Residency>>>,
+    pub maps: Maps,
+    /// Whether it is a buffer in a [`shared::Region`], or part of one.
+    pub is_shared: bool,
+    /// In a context with a discrete device.
+    residency: Option<Arc<Residency>>,
 }
 
 enum Storage {
@@ -71,6 +71,9 @@ enum Storage {
     /// Addresses for an object that may be too large for the host, and may never come to it.
     Reserved(Mapping),
     Host(HostPointer),
+    /// Part of a region, which the application keeps alive.
+    Shared(usize, Option<Arc<Residency>>),
+
     /// Part of a buffer or image, from an offset on.
     Parent(Arc<Memory>, usize),
 }
@@ -140,21 +143,17 @@ impl Creation {
     }
 
     fn finish(self, storage: Storage, size: usize, image: Option<Image>) -> Arc<Memory> {
-        let address = match &storage {
-            Storage::Own(allocation) => allocation.address(),
-            Storage::Reserved(mapping) => mapping.start().expose_provenance(),
-            Storage::Host(pointer) => pointer.0,
-            Storage::Parent(parent, offset) => parent.address + offset,
-        };
         let Self { context, flags, property_list, .. } = self;
-        let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
-        let residency = match storage {
-            _ if context.discrete_devices().next().is_none() => None,
-            Storage::Parent(..) => None,
-            Storage::Host(_) => Some(Residency::on_host(size)),
-            _ => Some(Residency::default()),
+        let moves = context.discrete_devices().next().is_some();
+        let unwritten = |address| (address, moves.then(|| Residency::unwritten(address..address + size)), false);
+        let (address, residency, is_shared) = match &storage {
+            Storage::Own(allocation) => unwritten(allocation.address()),
+            Storage::Reserved(mapping) => unwritten(mapping.start().expose_provenance()),
+            &Storage::Host(HostPointer(at)) => (at, moves.then(|| Residency::on_host(at..at + size)), false),
+            Storage::Shared(address, residency) => (*address, residency.clone(), true),
+            Storage::Parent(parent, offset) => (parent.address + offset, parent.residency.clone(), parent.is_shared),
         };
-        let residency = residency.map(|residency| Box::new(Lock::new(residency)));
+        let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
         let (header, destructors, maps) = Default::default();
         Arc::new(Memory {
             header,
@@ -167,6 +166,7 @@ impl Creation {
             size,
             image,
             maps,
+            is_shared,
             residency,
         })
     }
@@ -177,11 +177,13 @@ impl Memory {
         creation.check()?;
         let max = creation.max_size();
         ensure!((1..=max).contains(&size), CL_INVALID_BUFFER_SIZE, "the size {size} is not between 1 and {max}");
-        if let Some(region) = creation.context.regions.find(creation.host.0) {
-            let room = region.bytes.end - creation.host.0;
-            ensure!(size <= room, CL_INVALID_BUFFER_SIZE, "the shared allocation has {room} more bytes, not {size}");
-        }
-        let (host, storage) = (creation.host, creation.storage(size)?);
+        let (host, region) = (creation.host, creation.context.regions.find(creation.host.0));
+        let room = region.as_ref().map_or(size, |region| region.bytes.end - host.0);
+        ensure!(size <= room, CL_INVALID_BUFFER_SIZE, "the shared allocation has {room} more bytes, not {size}");
+        let storage = match region.filter(|_| creation.flags & CL_MEM_USE_HOST_PTR != 0) {
+            Some(region) => Storage::Shared(host.0, region.residency.clone()),
+            None => creation.storage(size)?,
+        };
         let buffer = creation.finish(storage, size, None);
         if buffer.flags & CL_MEM_COPY_HOST_PTR != 0 {
             Copy::first_contents(Place::host_bytes(host, size)?, Place::bytes(&buffer, 0, size)?)?;
@@ -213,21 +215,5 @@ impl Memory {
         ensure!(!(reads && forbids(CL_MEM_HOST_WRITE_ONLY)), CL_INVALID_OPERATION, "the host may not read the object");
         ensure!(!(writes && forbids(CL_MEM_HOST_READ_ONLY)), CL_INVALID_OPERATION, "the host may not write the object");
         Ok(())
-    }
-
-    pub fn map_count(&self) -> usize {
-        self.maps.lock().len()
-    }
-
-    pub fn add_map(&self, bytes: Range<usize>, purpose: Use) {
-        self.maps.lock().push((bytes, purpose));
-    }
-
-    pub fn remove_map(self: &Arc<Self>, address: usize) -> Result<Claim> {
-        let mut maps = self.maps.lock();
-        let index = maps.iter().rposition(|(mapped, _)| mapped.start == address);
-        let index = index.ok_or_else(|| error!(CL_INVALID_VALUE, "{address:#x} is not a map of this object"))?;
-        let (bytes, purpose) = maps.swap_remove(index);
-        Ok(Claim { memory: self.clone(), bytes, purpose })
     }
 }

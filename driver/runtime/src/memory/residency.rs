@@ -6,8 +6,9 @@
 use super::Memory;
 use crate::Result;
 use crate::device::RootDevice;
-use crate::discrete::{DeviceMemory, Direction, Discrete, Side};
+use crate::discrete::{DeviceMemory, Direction, Discrete, Placement, Side};
 use crate::event::Command;
+use crate::os::Lock;
 use crate::stream::{Progress, Stream};
 use crate::trace::record::KernelKey;
 use rangemap::RangeMap;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 /// A discrete device, or else the host.
 pub type Location = Option<&'static RootDevice>;
 
-/// The host's bit among the holders. Each device's follows, by the order of [`Residency::copies`].
+/// The host's bit among the holders. Each device's follows, by the order of [`State::copies`].
 const HOST: u64 = 1;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +30,15 @@ pub enum Use {
     Overwrite,
 }
 
-#[derive(Default)]
+/// Of one block of the host's addresses. All memory objects that lie in the block share it.
 pub(super) struct Residency {
-    /// Who holds each byte's value. Bytes that were never written are left out.
+    block: Range<usize>,
+    state: Lock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Who holds each byte's value, by its address on the host. Bytes that were never written are left out.
     holders: RangeMap<usize, u64>,
     copies: Vec<(&'static RootDevice, Arc<dyn DeviceMemory>)>,
 }
@@ -41,71 +48,81 @@ fn discrete(device: &RootDevice) -> &dyn Discrete {
 }
 
 impl Residency {
-    pub(super) fn on_host(size: usize) -> Self {
-        Self { holders: [(0..size, HOST)].into_iter().collect(), copies: Vec::new() }
+    pub(super) fn unwritten(block: Range<usize>) -> Arc<Self> {
+        Arc::new(Self { block, state: Lock::default() })
     }
 
-    /// The index of a device's copy of `root`.
-    fn copy_on(&mut self, device: &'static RootDevice, root: &Memory) -> Result<usize> {
-        if let Some(index) = self.copies.iter().position(|copy| copy.0 == device) {
+    pub(super) fn on_host(block: Range<usize>) -> Arc<Self> {
+        let this = Self::unwritten(block.clone());
+        this.state.lock().holders.insert(block, HOST);
+        this
+    }
+
+    /// Of a block that has the same addresses on a device.
+    pub(super) fn mirrored(device: &'static RootDevice, memory: Box<dyn DeviceMemory>, size: usize) -> Arc<Self> {
+        let this = Self::unwritten(memory.address()..memory.address() + size);
+        this.state.lock().copies.push((device, memory.into()));
+        this
+    }
+
+    /// The index of a device's copy.
+    fn copy_on(&self, state: &mut State, device: &'static RootDevice) -> Result<usize> {
+        if let Some(index) = state.copies.iter().position(|copy| copy.0 == device) {
             return Ok(index);
         }
-        self.copies.push((device, discrete(device).allocate(root.size)?.into()));
-        Ok(self.copies.len() - 1)
+        state.copies.push((device, discrete(device).allocate(self.block.len(), Placement::Device)?.into()));
+        Ok(state.copies.len() - 1)
     }
 
-    fn transfer(&self, copy: usize, direction: Direction, root: &Memory, bytes: &Range<usize>) -> Result<()> {
-        let (device, memory) = &self.copies[copy];
-        let [host, own] = [root.address, memory.address()].map(|start| Side::dense(start + bytes.start, bytes.len()));
+    fn address_in(&self, state: &State, copy: usize, on_host: usize) -> usize {
+        state.copies[copy].1.address() + (on_host - self.block.start)
+    }
+
+    fn transfer(&self, state: &State, copy: usize, direction: Direction, bytes: &Range<usize>) -> Result<()> {
+        let [host, own] =
+            [bytes.start, self.address_in(state, copy, bytes.start)].map(|at| Side::dense(at, bytes.len()));
         let (from, to) = if direction == Direction::ToHost { (own, host) } else { (host, own) };
-        let stream = discrete(device).spare_stream()?;
+        let stream = discrete(state.copies[copy].0).spare_stream()?;
         stream.copy(direction, [bytes.len(), 1, 1], from, to)?;
         if direction == Direction::ToHost { Ok(()) } else { stream.drain() }
     }
 
-    fn acquire(&mut self, copy: Option<usize>, root: &Memory, bytes: Range<usize>, purpose: Use) -> Result<()> {
-        let own = copy.map_or(HOST, |copy| 2 << copy);
+    /// Brings bytes, which are named by their addresses on the host, to a location. Returns the first one's there.
+    pub(super) fn acquire(&self, location: Location, bytes: Range<usize>, purpose: Use) -> Result<usize> {
+        let state = &mut *self.state.lock();
+        let copy = location.map(|device| self.copy_on(state, device)).transpose()?;
+        let (own, address) = copy.map_or((HOST, bytes.start), |it| (2 << it, self.address_in(state, it, bytes.start)));
         let is_sole = |(range, holders): (&Range<_>, &u64)| *holders == own && bytes.end <= range.end;
-        if bytes.is_empty() || self.holders.get_key_value(&bytes.start).is_some_and(is_sole) {
-            return Ok(());
+        if bytes.is_empty() || state.holders.get_key_value(&bytes.start).is_some_and(is_sole) {
+            return Ok(address);
         }
-        let lacking = self.holders.overlapping(&bytes).filter(|piece| piece.1 & own == 0 && purpose != Use::Overwrite);
+        let lacking = state.holders.overlapping(&bytes).filter(|piece| piece.1 & own == 0 && purpose != Use::Overwrite);
         let clip = |(range, holders): (&Range<usize>, &u64)| {
             (range.start.max(bytes.start)..range.end.min(bytes.end), *holders)
         };
         for (piece, holders) in lacking.map(clip).collect::<Vec<_>>() {
             if holders & HOST == 0 {
-                self.transfer(holders.trailing_zeros() as usize - 1, Direction::ToHost, root, &piece)?;
+                self.transfer(state, holders.trailing_zeros() as usize - 1, Direction::ToHost, &piece)?;
             }
-            copy.map_or(Ok(()), |copy| self.transfer(copy, Direction::ToDevice, root, &piece))?;
-            self.holders.insert(piece, holders | HOST | own);
+            copy.map_or(Ok(()), |copy| self.transfer(state, copy, Direction::ToDevice, &piece))?;
+            state.holders.insert(piece, holders | HOST | own);
         }
         if purpose != Use::Read {
-            self.holders.insert(bytes, own);
+            state.holders.insert(bytes, own);
         }
-        Ok(())
+        Ok(address)
     }
 }
 
 impl Memory {
-    /// The object that owns the bytes.
-    fn root(&self) -> &Memory {
-        self.parent().map_or(self, |(parent, _)| parent.root())
-    }
-
     /// Whether the bytes may be anywhere but on the host.
     pub fn moves(&self) -> bool {
-        self.root().residency.is_some()
+        self.residency.is_some()
     }
 
-    /// Brings bytes, which are named by their addresses on the host, to a location. Returns the first one's there.
+    /// As [`Residency::acquire`].
     pub fn acquire(&self, location: Location, bytes: Range<usize>, purpose: Use) -> Result<usize> {
-        let root = self.root();
-        let Some(mut residency) = root.residency.as_ref().map(|it| it.lock()) else { return Ok(bytes.start) };
-        let copy = location.map(|device| residency.copy_on(device, root)).transpose()?;
-        let offset = bytes.start - root.address;
-        residency.acquire(copy, root, offset..offset + bytes.len(), purpose)?;
-        Ok(copy.map_or(root.address, |copy| residency.copies[copy].1.address()) + offset)
+        self.residency.as_ref().map_or(Ok(bytes.start), |it| it.acquire(location, bytes, purpose))
     }
 
     pub fn acquire_all(&self, location: Location, purpose: Use) -> Result<usize> {
@@ -114,15 +131,34 @@ impl Memory {
 
     /// What holds the bytes on a device that has acquired them.
     pub fn storage_on(&self, device: &RootDevice) -> Option<Arc<dyn DeviceMemory>> {
-        let residency = self.root().residency.as_ref()?.lock();
-        residency.copies.iter().find(|copy| copy.0 == device).map(|copy| copy.1.clone())
+        let state = self.residency.as_ref()?.state.lock();
+        state.copies.iter().find(|copy| copy.0 == device).map(|copy| copy.1.clone())
     }
 
     /// Whether no byte would have to move for the host to read it.
     pub(super) fn is_on_host(&self, bytes: Range<usize>) -> bool {
-        let root = self.root();
-        let bytes = bytes.start - root.address..bytes.end - root.address;
-        root.residency.as_ref().is_none_or(|it| it.lock().holders.overlapping(bytes).all(|piece| piece.1 & HOST != 0))
+        let has_all = |state: &State| state.holders.overlapping(bytes).all(|piece| piece.1 & HOST != 0);
+        self.residency.as_ref().is_none_or(|it| has_all(&it.state.lock()))
+    }
+}
+
+/// What the application has mapped of a memory object or a region, and what an unmap must do about it.
+#[derive(Default)]
+pub struct Maps(Lock<Vec<(Range<usize>, Use)>>);
+
+impl Maps {
+    pub fn count(&self) -> usize {
+        self.0.lock().len()
+    }
+
+    pub fn add(&self, bytes: Range<usize>, purpose: Use) {
+        self.0.lock().push((bytes, purpose));
+    }
+
+    pub fn remove(&self, address: usize) -> Option<(Range<usize>, Use)> {
+        let mut maps = self.0.lock();
+        let index = maps.iter().rposition(|(mapped, _)| mapped.start == address)?;
+        Some(maps.swap_remove(index))
     }
 }
 

@@ -66,6 +66,11 @@ impl Place {
         Ok(Self { owner: Some(memory.clone()), ..place })
     }
 
+    pub fn whole(memory: &Arc<Memory>) -> Self {
+        let Memory { address, size, .. } = **memory;
+        Self { address, extent: [size, 1, 1], pitches: [size; 2], owner: Some(memory.clone()) }
+    }
+
     pub fn buffer(buffer: &Arc<Memory>, origin: Extent, extent: Extent, pitches: Pitches) -> Result<Self> {
         ensure!(buffer.image.is_none(), CL_INVALID_MEM_OBJECT, "the memory object is an image, not a buffer");
         Self::within(buffer, origin, extent, pitches)

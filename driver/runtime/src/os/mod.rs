@@ -30,16 +30,26 @@ static CORES: LazyLock<Option<libc::cpu_set_t>> = LazyLock::new(|| {
     }
 });
 
-/// The machine's memory, or the limit of the process's cgroup if that is less, in bytes.
+/// The machine's memory, or the least limit of the process and its cgroups, in bytes.
 pub fn physical_memory() -> usize {
     // SAFETY: sysconf takes any name.
     let machine = usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * PAGE;
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let own = Path::new(groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default());
-    let limit = |group| {
-        std::fs::read_to_string(Path::new("/sys/fs/cgroup").join(group).join("memory.max")).ok()?.trim().parse().ok()
-    };
-    own.ancestors().filter_map(limit).fold(machine, usize::min)
+    let versions =
+        [("0::/", "/sys/fs/cgroup", "memory.max"), (":memory:/", "/sys/fs/cgroup/memory", "memory.limit_in_bytes")];
+    let of_groups = versions.into_iter().flat_map(|(label, root, file)| {
+        let own = groups.lines().find_map(|line| line.split_once(label)).unwrap_or_default().1;
+        let limit =
+            move |group| std::fs::read_to_string(Path::new(root).join(group).join(file)).ok()?.trim().parse().ok();
+        Path::new(own).ancestors().filter_map(limit)
+    });
+    let of_process = [libc::RLIMIT_DATA, libc::RLIMIT_AS].map(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the call only writes the limit.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur as usize
+    });
+    of_groups.chain(of_process).fold(machine, usize::min)
 }
 
 /// The size of the last cache that a core can use, in bytes. (`sysconf` adds up those of all chiplets.)

@@ -127,6 +127,7 @@ impl<C: Code> Variants<C> {
                 && memories()
                     .enumerate()
                     .all(|(at, a)| memories().take(at).all(|b| a.end <= b.start || b.end <= a.start)),
+            inner_pointers: launch.has_inner_pointers,
             values,
             ..Specialization::default()
         }
