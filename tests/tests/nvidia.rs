@@ -91,6 +91,24 @@ fn shared_memory_keeps_its_address_on_the_cpu_and_the_gpu() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
+fn a_new_queue_sees_all_blocking_writes() {
+    in_child("nvidia", || {
+        let (first, piece) = (Device::open(), 10_000);
+        let buffer = empty(&first, 300 * piece);
+        for number in 0..300 {
+            let (values, size) = (vec![number as u32; piece], 4 * piece);
+            let (queue, from) = (first.handle, values.as_ptr().cast());
+            succeed(unsafe {
+                clEnqueueWriteBuffer(queue, buffer.handle, CL_TRUE, number * size, size, from, 0, null(), null_mut())
+            });
+        }
+        let values = queue_on(first.context, first.id).read(&buffer);
+        assert!(values.into_iter().eq((0..300 * piece).map(|index| (index / piece) as u32)));
+    });
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
 fn a_fault_fails_its_event_and_names_its_kernel() {
     let log = in_child("nvidia", || {
         let device = Device::open();

@@ -6,6 +6,7 @@ use crate::gpu::Gpu;
 use crate::marks::Event;
 use crate::pieces::{Piece, Pieces};
 use crate::stream::Stream;
+use cruller_format::launch::MAX_ALIGNMENT;
 use cruller_runtime::discrete::{Direction, Mark};
 use cruller_runtime::os::Lock;
 use cruller_runtime::{Result, parallel};
@@ -16,6 +17,8 @@ pub const SLOT_BYTES: usize = 1 << 20;
 /// Once so many wait for the GPU, no more are pinned.
 const MOST_BUSY: usize = 32;
 const MOST_THREADS: usize = 12;
+/// Writes of up to so many bytes share a slot, and so one mark.
+const SMALL: usize = SLOT_BYTES / 16;
 
 #[derive(Default)]
 pub struct Staging(Lock<Slots>);
@@ -34,7 +37,34 @@ struct Slot {
     read_until: Option<Event>,
 }
 
+/// The slot of a stream's small writes, and how much of it is taken.
+#[derive(Default)]
+pub struct SharedSlot(Lock<Option<(Slot, usize)>>);
+
+impl SharedSlot {
+    fn write(&self, stream: &Stream, piece: Piece) -> Result<()> {
+        let (mut shared, size) = (self.0.lock(), piece.width * piece.rows);
+        shared.take_if(|(_, taken)| *taken + size > SLOT_BYTES).map_or(Ok(()), |(slot, _)| slot.retire(stream))?;
+        let (slot, taken) = match &mut *shared {
+            Some(shared) => shared,
+            empty => empty.insert((Slot::take(stream.gpu)?, 0)),
+        };
+        let address = slot.address + *taken;
+        *taken += size.next_multiple_of(MAX_ALIGNMENT);
+        send(stream, piece, address)
+    }
+
+    pub fn close(&self, stream: &Stream) -> Result<()> {
+        self.0.lock().take().map_or(Ok(()), |(slot, _)| slot.retire(stream))
+    }
+}
+
 impl Slot {
+    /// Gives the slot back, for when the stream has done all that it has been handed.
+    fn retire(mut self, stream: &Stream) -> Result<()> {
+        Event::record(stream, false).map(|mark| self.read_until = Some(mark))
+    }
+
     fn take(gpu: &'static Gpu) -> Result<Self> {
         let mut slots = gpu.staging.0.lock();
         let mut slot = Self { gpu, address: slots.idle.pop().unwrap_or(0), read_until: None };
@@ -75,21 +105,27 @@ unsafe fn copy_on_host(Piece { from, to, width, rows }: Piece) {
     }
 }
 
+/// Copies a piece to the GPU by way of pinned bytes that are ours alone.
+fn send(stream: &Stream, piece: Piece, pinned: usize) -> Result<()> {
+    let staged = (pinned, piece.width);
+    // SAFETY: the runtime has checked the host's end, and the piece fits.
+    unsafe { copy_on_host(Piece { to: staged, ..piece }) };
+    stream.copy_piece(Direction::ToDevice, Piece { from: staged, ..piece })
+}
+
 fn transfer_piece(stream: &Stream, direction: Direction, piece: Piece) -> Result<()> {
-    let mut slot = Slot::take(stream.gpu)?;
-    let staged = (slot.address, piece.width);
-    let (first, second) = (Piece { to: staged, ..piece }, Piece { from: staged, ..piece });
-    if direction == Direction::ToDevice {
-        // SAFETY: the runtime has checked the host's end, and the piece fits the slot, which is ours alone.
-        unsafe { copy_on_host(first) };
-        stream.copy_piece(direction, second)?;
-        slot.read_until = Some(Event::record(stream, false)?);
-    } else {
-        stream.copy_piece(direction, first)?;
-        Event::record(stream, false)?.wait()?;
-        // SAFETY: as above.
-        unsafe { copy_on_host(second) };
+    if direction == Direction::ToDevice && piece.width * piece.rows <= SMALL {
+        return stream.shared_slot.write(stream, piece);
     }
+    let slot = Slot::take(stream.gpu)?;
+    if direction == Direction::ToDevice {
+        return send(stream, piece, slot.address).and_then(|()| slot.retire(stream));
+    }
+    let staged = (slot.address, piece.width);
+    stream.copy_piece(direction, Piece { to: staged, ..piece })?;
+    Event::record(stream, false)?.wait()?;
+    // SAFETY: the runtime has checked the host's end, and the piece fits the slot, which is ours alone.
+    unsafe { copy_on_host(Piece { from: staged, ..piece }) };
     Ok(())
 }
 

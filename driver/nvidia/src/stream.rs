@@ -4,7 +4,7 @@ use crate::cuda::{Copy2d, CopyEnd, Handle, MEMORYTYPE_DEVICE, MEMORYTYPE_HOST, S
 use crate::gpu::Gpu;
 use crate::marks::Event;
 use crate::pieces::{Piece, Pieces};
-use crate::staging::{self, SLOT_BYTES};
+use crate::staging::{self, SLOT_BYTES, SharedSlot};
 use cruller_runtime::Result;
 use cruller_runtime::discrete::{DeviceStream, Direction, Mark, Side};
 use cruller_runtime::memory::transfer::Extent;
@@ -15,6 +15,7 @@ const FILL_SEED: usize = 64 << 10;
 pub struct Stream {
     pub gpu: &'static Gpu,
     pub handle: Handle,
+    pub shared_slot: SharedSlot,
 }
 
 impl Stream {
@@ -22,7 +23,7 @@ impl Stream {
         let (cuda, mut handle) = (gpu.enter()?, Handle::default());
         // SAFETY: the call only writes the handle.
         unsafe { call!(cuda, cuStreamCreate(&mut handle, STREAM_NON_BLOCKING))? };
-        Ok(Self { gpu, handle })
+        Ok(Self { gpu, handle, shared_slot: SharedSlot::default() })
     }
 
     /// The host's end, if there is one, is pinned.
@@ -123,6 +124,7 @@ impl DeviceStream for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        let _ = self.shared_slot.close(self);
         // SAFETY: nothing else has the handle, and CUDA finishes what the stream still holds.
         let _ = self.gpu.enter().map(|cuda| unsafe { (cuda.cuStreamDestroy_v2)(self.handle) });
     }

@@ -3,10 +3,11 @@
 use crate::device::RootDevice;
 use crate::memory::shared::Regions;
 use crate::object::{Destructors, Header};
+use crate::queue::Queue;
 use crate::{Result, ensure};
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_DEVICE, cl_context_properties};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 /// Hears the message of each error.
 pub type Listener = Box<dyn Fn(&str) + Send + Sync>;
@@ -21,6 +22,7 @@ pub struct Context {
     pub listener: Option<Listener>,
     pub destructors: Destructors,
     pub regions: Regions,
+    pub(crate) first_queue: OnceLock<Weak<Queue>>,
 }
 
 impl Context {
@@ -29,15 +31,15 @@ impl Context {
         property_list: Vec<cl_context_properties>,
         listener: Option<Listener>,
     ) -> Arc<Self> {
-        let (header, destructors, regions) = Default::default();
-        Arc::new(Self { header, devices, property_list, listener, destructors, regions })
+        let (header, destructors, regions, first_queue) = Default::default();
+        Arc::new(Self { header, devices, property_list, listener, destructors, regions, first_queue })
     }
 
-    /// A sub-device is in the context of its parent.
     pub fn discrete_devices(&self) -> impl Iterator<Item = &'static RootDevice> {
         self.devices.iter().copied().filter(|device| device.discrete().is_some())
     }
 
+    /// A sub-device is in the context of its parent.
     pub fn check_device(&self, device: &RootDevice) -> Result<()> {
         ensure!(
             device.lineage().any(|device| self.devices.contains(&device)),

@@ -28,6 +28,11 @@ pub trait Command: Send {
         false
     }
 
+    /// Whether only later commands can tell, once it is submitted, that it has yet to end.
+    fn is_quiet(&self) -> bool {
+        false
+    }
+
     /// Takes the place of [`Self::run`] on a discrete device's queue, whose earlier commands may still be in flight.
     fn submit(&mut self, stream: &Stream) -> Result<Progress> {
         stream.work.drain()?;

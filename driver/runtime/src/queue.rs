@@ -40,6 +40,8 @@ struct Order {
     barrier: Weak<Event>,
     /// Those that the barrier does not wait for.
     others: Vec<Weak<Event>>,
+    /// Whether the context has had another queue.
+    has_company: bool,
 }
 
 /// How a command is to be enqueued.
@@ -69,7 +71,16 @@ impl Queue {
         let number = CREATED.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
         let stream = device.discrete().map(|it| it.new_stream()).transpose()?.map(|work| Stream::new(device, work));
         let (header, order, failure) = Default::default();
-        Ok(Arc::new(Self { header, context, device, properties, property_list, number, order, stream, failure }))
+        let this =
+            Arc::new(Self { header, context, device, properties, property_list, number, order, stream, failure });
+        let first = this.context.first_queue.get_or_init(|| Arc::downgrade(&this));
+        if !std::ptr::eq(first.as_ptr(), &*this) {
+            for queue in first.upgrade().iter().chain([&this]) {
+                queue.order.lock().has_company = true;
+                queue.stream.iter().for_each(|stream| stream.keep_promises(queue));
+            }
+        }
+        Ok(this)
     }
 
     pub(crate) fn stream(&self) -> Option<&Stream> {
@@ -104,7 +115,15 @@ impl Queue {
         let is_free = implied().next().is_none() && how.wait_list.iter().all(is_met);
         if let Some(stream) = &self.stream {
             let mut given = command.unwrap_or_else(|| Box::new(Nothing));
-            if is_free && given.submits_at_once() && !how.blocking && !trace::is_on() {
+            // A blocking write need not be waited for if only this queue's later commands can see it.
+            let is_unseen = || {
+                !how.wants_event
+                    && how.wait_list.is_empty()
+                    && !order.has_company
+                    && given.is_quiet()
+                    && stream.is_quiet()
+            };
+            if is_free && given.submits_at_once() && (!how.blocking || is_unseen()) && !trace::is_on() {
                 let event = how.wants_event.then(|| Event::submitted(self, how.command_type));
                 let start = (how.wants_event && self.is_profiled()).then(|| stream.work.mark(true)).transpose();
                 if let Err(error) = start
@@ -114,6 +133,10 @@ impl Queue {
                     drop(order);
                     stream.look(self);
                     return self.take_failure().and(Err(error));
+                }
+                if how.blocking {
+                    stream.promise();
+                    self.take_failure()?;
                 }
                 return Ok(event);
             }

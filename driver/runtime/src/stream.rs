@@ -45,6 +45,10 @@ struct State {
     marks: VecDeque<(u64, Arc<dyn Mark>)>,
     /// The last ticket that a callback or another queue waits for.
     awaited: u64,
+    /// The last ticket of a flight that is not [quiet](Command::is_quiet), or that has an event.
+    last_visible: u64,
+    /// The last ticket of one that the application has been told is done.
+    last_promised: u64,
     watcher: Option<Thread>,
 }
 
@@ -80,6 +84,23 @@ impl Stream {
         self.state.lock().last_ticket()
     }
 
+    /// Whether the application would see no difference if every flight had landed.
+    pub(crate) fn is_quiet(&self) -> bool {
+        let state = self.state.lock();
+        state.last_visible <= state.landed
+    }
+
+    /// Notes that the application takes all flights so far to have landed.
+    pub(crate) fn promise(&self) {
+        let mut state = self.state.lock();
+        state.last_promised = state.last_ticket();
+    }
+
+    pub(crate) fn keep_promises(&self, queue: &Queue) {
+        let ticket = self.state.lock().last_promised;
+        self.wait(queue, ticket);
+    }
+
     /// Notes a command that has been submitted. `start` is a timed mark before it.
     pub(crate) fn add(
         &self,
@@ -94,6 +115,9 @@ impl Stream {
         let end = event.and_then(|_| self.work.mark(start.is_some()).ok());
         state.marks.extend(end.map(|mark| (ticket, mark.into())));
         event.inspect(|event| event.set_ticket(ticket));
+        if event.is_some() || !command.is_quiet() {
+            state.last_visible = ticket;
+        }
         state.flights.push_back(Flight { command, event: event.cloned(), start });
         if state.watcher.is_none() {
             let queue = queue.clone();

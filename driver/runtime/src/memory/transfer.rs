@@ -229,6 +229,10 @@ impl Command for Copy {
         self.to.owner.is_some() && (self.from.owner.is_some() || self.is_brief())
     }
 
+    fn is_quiet(&self) -> bool {
+        self.from.owner.is_none() && self.to.owner.as_ref().is_some_and(|owner| owner.moves())
+    }
+
     fn submit(&mut self, stream: &Stream) -> Result<Progress> {
         let is_on_host = self.from.owner.as_ref().is_none_or(|owner| owner.is_on_host(self.from.addresses()));
         if self.to.size() == 0 {
