@@ -140,3 +140,11 @@ fn destructors_run_in_reverse_once_no_command_needs_the_buffer() {
     assert_eq!(device.read(&to), [5; 64]);
     assert_eq!(*HEARD.lock().unwrap(), [2, 1]);
 }
+
+#[test]
+fn what_a_kernel_writes_to_a_read_only_buffer_is_kept() {
+    let device = Device::open();
+    let buffer = unsafe { device.buffer_at::<i32>(CL_MEM_READ_ONLY, null_mut(), 1) };
+    device.run(&device.build("kernel void k(global int *p) { *p = 7; }", "").kernel("k"), &[&buffer], &[1], None);
+    assert_eq!(device.read(&buffer), [7]);
+}

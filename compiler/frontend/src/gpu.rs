@@ -82,11 +82,10 @@ pub fn allow_estimates(module: &Module) {
     }
 }
 
-/// Replaces the divisions that allow it. That is done before LLVM can fold any, so all variants agree.
+/// Replaces the divisions that allow it. That is done before LLVM can fold or inline any, so all variants agree.
 pub fn estimate_quotients(module: &Module) {
     let (builder, float) = (Builder::new(module), module.context.float());
-    let may_estimate =
-        |it: &Value| it.opcode() == Some(Opcode::LLVMFDiv) && is_float(*it) && it.metadata("fpmath").is_some();
+    let may_estimate = |it: &Value| it.opcode() == Some(Opcode::LLVMFDiv) && is_float(*it);
     let functions = module.functions().filter(|it| it.attribute(Place::Function, MAY_ESTIMATE).is_some());
     for division in functions.flat_map(Value::instructions).filter(may_estimate).collect::<Vec<_>>() {
         builder.before(division);

@@ -1,6 +1,6 @@
 //! SPIR-V to an LLVM module.
 
-use crate::link::{Linked, allow_flushing, finish};
+use crate::link::{Linked, allow_inexactness, finish};
 use crate::options::CompileOptions;
 use crate::{Error, Source};
 use cruller_bindings::Context;
@@ -14,8 +14,6 @@ pub fn translate(source: &Source, target: &Target, log: &mut String) -> Result<L
     let (arg_names, uniform_groups) = (has("-cl-kernel-arg-info"), has("-cl-uniform-work-group-size"));
     let (context, il) = (Context::default(), spirv::Module::read(source.text)?);
     let module = cruller_spirv::translate(&context, &il, target, cruller_spirv::Options { arg_names, uniform_groups })?;
-    if options.flush_denormals {
-        allow_flushing(&module);
-    }
+    allow_inexactness(&module, &options);
     finish(&module, source.link, target, log)
 }

@@ -3,8 +3,8 @@
 use crate::call_graph::{callees_first, source_name};
 use crate::data::{self, ProgramLayout};
 use crate::kernel_info::{self, FLUSH_DENORMALS, is_kernel};
-use crate::options::LinkOptions;
-use crate::{Error, collectives, library, printf, slots};
+use crate::options::{CompileOptions, LinkOptions};
+use crate::{Error, collectives, gpu, library, printf, slots};
 use cruller_bindings::{Context, Linkage, Module, Place};
 use cruller_format::program::ProgramInfo;
 use cruller_format::target::Target;
@@ -33,7 +33,17 @@ pub fn link(modules: &[&[u8]], options: &[u8], target: &Target, log: &mut String
     finish(&linked, !options.library, target, log)
 }
 
-pub(crate) fn allow_flushing(module: &Module) {
+/// Notes in a unit what its options allow of float arithmetic.
+pub(crate) fn allow_inexactness(module: &Module, options: &CompileOptions) {
+    if !options.exact_division {
+        gpu::allow_estimates(module);
+    }
+    if options.flush_denormals {
+        allow_flushing(module);
+    }
+}
+
+fn allow_flushing(module: &Module) {
     for kernel in module.functions().filter(|&function| is_kernel(function)) {
         kernel.add_attribute(Place::Function, module.context.text_attribute(FLUSH_DENORMALS, ""));
     }

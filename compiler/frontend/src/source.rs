@@ -1,6 +1,6 @@
 //! OpenCL C to an LLVM module.
 
-use crate::link::{Linked, allow_flushing, finish};
+use crate::link::{Linked, allow_inexactness, finish};
 use crate::options::CompileOptions;
 use crate::{Error, il, intel, probes};
 use cruller_bindings::{Context, Linkage, clang};
@@ -85,12 +85,7 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
     if target.profile {
         probes::mark_lines(&module);
     }
-    if !options.exact_division {
-        crate::gpu::allow_estimates(&module);
-    }
-    if options.flush_denormals {
-        allow_flushing(&module);
-    }
+    allow_inexactness(&module, &options);
     let dependencies = seen.into_iter().map(|(path, hash)| Dependency { path: path.into(), hash }).collect();
     let mut warnings = String::new();
     let linked = finish(&module, source.link, target, &mut warnings)?;

@@ -53,6 +53,7 @@ pub fn lower(
     setting: Setting,
     observe: &mut dyn FnMut(&str, &Module),
 ) -> (Module, KernelCode) {
+    let unwritten = unwritten_buffers(module.kernel());
     for function in module.functions.values_mut() {
         cruller_passes::scalarize(function);
         opt_carry_products::opt_carry_products(function);
@@ -72,7 +73,13 @@ pub fn lower(
     observe("lower_arithmetic", &module);
 
     let name = setting.info.name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-    let code = PtxCode { entry: format!("cl_{name}"), hidden, tile: tile.groups, tile_local_bytes: tile.local_bytes };
+    let code = PtxCode {
+        entry: format!("cl_{name}"),
+        hidden,
+        tile: tile.groups,
+        tile_local_bytes: tile.local_bytes,
+        unwritten,
+    };
     (module, KernelCode { lanes: WARP, probes, details: Details::Ptx(code), ..KernelCode::default() })
 }
 

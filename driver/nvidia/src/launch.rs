@@ -10,14 +10,17 @@ use crate::stream::Stream;
 use crate::{probes, texture};
 use cruller_format::code::ptx::{Hidden, TextureSampler};
 use cruller_format::launch::{ImageArg, PrintfHeader};
+use cruller_format::program::ArgKind;
 use cruller_runtime::device::{KernelLaunch, RootDevice};
 use cruller_runtime::discrete::DeviceMemory;
 use cruller_runtime::event::Command;
 use cruller_runtime::kernel::use_of;
+use cruller_runtime::memory::residency::Use;
 use cruller_runtime::stream::{self, Progress};
 use cruller_runtime::trace::record::KernelKey;
 use cruller_runtime::variants::History;
 use cruller_runtime::{Result, error, printf};
+use opencl_sys::CL_MEM_USE_HOST_PTR;
 use smallvec::SmallVec;
 use std::any::Any;
 use std::ffi::c_void;
@@ -58,7 +61,13 @@ impl Launch {
         self.request.regions.iter().try_for_each(|region| region.acquire(Some(device)))?;
         for (index, memory) in &self.request.memories {
             let arg = &self.kernel.variants.info().args[*index];
-            let address = memory.acquire_all(Some(device), use_of(arg.kind, memory))? as u64;
+            // Many programs write to buffers that they call read-only. Only their own pages may really be so.
+            let purpose = match arg.kind {
+                ArgKind::Global if self.history.first_code().about.ptx().unwritten[*index] => Use::Read,
+                ArgKind::Global if memory.flags & CL_MEM_USE_HOST_PTR == 0 => Use::Write,
+                kind => use_of(kind, memory),
+            };
+            let address = memory.acquire_all(Some(device), purpose)? as u64;
             let place = &mut self.request.args[arg.offset as usize..];
             match &memory.image {
                 None => place[..size_of::<u64>()].copy_from_slice(&address.to_ne_bytes()),

@@ -17,6 +17,8 @@ pub struct PtxCode {
     pub tile: [u32; 3],
     /// The shared memory of a block that runs several groups.
     pub tile_local_bytes: u32,
+    /// For each argument, whether it is a buffer that the code never writes.
+    pub unwritten: Vec<bool>,
 }
 
 /// A parameter of 64 bits. The number is a dimension.

@@ -12,6 +12,7 @@ KERNEL(integers) {
     OUT(1) = clz(a) + popcount(b) + rotate(a, b) + mul_hi(a, b << 20) + mul_hi((uint)a, (uint)b);
     OUT(2) = abs_diff(a, b) + max((uint)a, (uint)b) + add_sat((char)a, (char)b) + upsample((char)a, (uchar)b);
     OUT(3) = convert_uchar_sat(a) + convert_char_sat((uint)b) + (long)a * b / 7;
+    OUT(4) = as_int((float)a / b);
 }
 
 KERNEL(floats) {
