@@ -119,12 +119,24 @@ impl Device {
         Self::on(*ID as cl_device_id, properties)
     }
 
-    #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "the driver checks handles")]
     pub fn on(id: cl_device_id, properties: cl_command_queue_properties) -> Self {
-        let list = [CL_QUEUE_PROPERTIES.into(), properties, 0];
         let context = create(|status| unsafe { clCreateContext(null(), 1, &id, None, null_mut(), status) }).unwrap();
+        let this = Self::in_context(context, id, properties);
+        succeed(unsafe { clReleaseContext(context) });
+        this
+    }
+
+    #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "the driver checks handles")]
+    pub fn in_context(context: cl_context, id: cl_device_id, properties: cl_command_queue_properties) -> Self {
+        succeed(unsafe { clRetainContext(context) });
+        let list = [CL_QUEUE_PROPERTIES.into(), properties, 0];
         let queue = create(|status| unsafe { clCreateCommandQueueWithProperties(context, id, list.as_ptr(), status) });
         Self { handle: queue.unwrap(), id, context }
+    }
+
+    /// Another queue in the same context.
+    pub fn sibling(&self, properties: cl_command_queue_properties) -> Self {
+        Self::in_context(self.context, self.id, properties)
     }
 
     pub fn info<T: Pod>(&self, name: cl_device_info) -> Vec<T> {

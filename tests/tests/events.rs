@@ -96,9 +96,7 @@ fn profiling_times_are_in_order() {
 #[test]
 fn threads_hand_work_from_queue_to_queue() {
     let first = Device::open();
-    succeed(unsafe { clRetainContext(first.context) });
-    let queue = create(|status| unsafe { clCreateCommandQueueWithProperties(first.context, first.id, null(), status) });
-    let queues = [&Device { handle: queue.unwrap(), ..first }, &first];
+    let queues = [&first.sibling(0), &first];
     let work = |seed: u64| {
         let mut random = fastrand::Rng::with_seed(seed);
         // Brief commands, and ones that are shared.

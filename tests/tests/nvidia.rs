@@ -17,19 +17,13 @@ fn in_child(devices: &str, body: impl FnOnce()) -> String {
     Child::new("gpu").env("CRULLER_DEVICES", devices).env("CRULLER_LOG", "error").run().1
 }
 
-fn queue_on(context: cl_context, id: cl_device_id) -> Device {
-    succeed(unsafe { clRetainContext(context) });
-    let queue = create(|status| unsafe { clCreateCommandQueueWithProperties(context, id, null(), status) });
-    Device { handle: queue.unwrap(), id, context }
-}
-
 fn gpu_and_cpu() -> [Device; 2] {
     let (platform, mut ids) = (Device::open().info::<usize>(CL_DEVICE_PLATFORM)[0], [null_mut(); 2]);
     for (id, kind) in ids.iter_mut().zip([CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU]) {
         succeed(unsafe { clGetDeviceIDs(platform as _, kind, 1, id, null_mut()) });
     }
     let context = create(|status| unsafe { clCreateContext(null(), 2, ids.as_ptr(), None, null_mut(), status) });
-    ids.map(|id| queue_on(context.unwrap(), id))
+    ids.map(|id| Device::in_context(context.unwrap(), id, 0))
 }
 
 fn empty(device: &Device, length: usize) -> Buffer<u32> {
@@ -102,7 +96,7 @@ fn a_new_queue_sees_all_blocking_writes() {
                 clEnqueueWriteBuffer(queue, buffer.handle, CL_TRUE, number * size, size, from, 0, null(), null_mut())
             });
         }
-        let values = queue_on(first.context, first.id).read(&buffer);
+        let values = first.sibling(0).read(&buffer);
         assert!(values.into_iter().eq((0..300 * piece).map(|index| (index / piece) as u32)));
     });
 }
@@ -171,7 +165,7 @@ fn ranges_and_local_memory_pass_cudas_usual_limits() {
 fn other_queues_go_on_beside_a_long_kernel_and_its_wait_sleeps() {
     in_child("nvidia", || {
         let busy = Device::open();
-        let (other, kernel) = (queue_on(busy.context, busy.id), busy.build(SPIN, "").kernel("k"));
+        let (other, kernel) = (busy.sibling(0), busy.build(SPIN, "").kernel("k"));
         let (word, copied) = (busy.buffer(&[3u32]), busy.buffer(&vec![5u32; 1 << 20]));
         other.read(&copied);
         kernel.set_args(&[&word, &(1u32 << 29)]);

@@ -32,6 +32,10 @@ pub fn load<T: DeserializeOwned>(key: &[u8; 32]) -> Option<T> {
     let is_ours = |about: &Metadata| about.uid() == unsafe { libc::geteuid() } && about.mode() & 0o022 == 0;
     file.metadata().ok().filter(is_ours)?;
     file.read_to_end(&mut bytes).ok()?;
+    decode(key, &bytes)
+}
+
+pub fn decode<T: DeserializeOwned>(key: &[u8; 32], bytes: &[u8]) -> Option<T> {
     let (checksum, body) = bytes.split_first_chunk::<32>()?;
     (blake3::keyed_hash(key, body) == *checksum).then(|| postcard::from_bytes(body).ok())?
 }
