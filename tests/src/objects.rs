@@ -145,9 +145,9 @@ impl Device {
 
     /// A program that is not built yet.
     pub fn program(&self, source: impl AsRef<[u8]>) -> Program {
-        let source = CString::new(source.as_ref()).unwrap();
-        let handle =
-            create(|status| unsafe { clCreateProgramWithSource(self.context, 1, &source.as_ptr(), null(), status) });
+        let terminated = [source.as_ref(), b"\0"].concat();
+        let (start, length) = (terminated.as_ptr().cast(), source.as_ref().len());
+        let handle = create(|status| unsafe { clCreateProgramWithSource(self.context, 1, &start, &length, status) });
         Program { handle: handle.unwrap(), device: self.id }
     }
 

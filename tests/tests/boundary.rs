@@ -88,3 +88,12 @@ fn a_query_with_too_little_room_writes_nothing() {
     let status = unsafe { clGetDeviceInfo(device.id, CL_DEVICE_VERSION, 4, name.as_mut_ptr().cast(), null_mut()) };
     assert_eq!((status, name), (CL_INVALID_VALUE, [9; 4]));
 }
+
+#[test]
+fn a_stale_handle_names_no_newer_object() {
+    let device = Device::open();
+    let (buffer, event, queue) = (device.buffer(&[0]).handle, device.user_event().handle, device.sibling(0).handle);
+    let _newer: Vec<_> = (0..50).map(|_| (device.buffer(&[0]), device.user_event(), device.sibling(0))).collect();
+    let codes = unsafe { [clReleaseMemObject(buffer), clRetainEvent(event), clFinish(queue)] };
+    assert_eq!(codes, [CL_INVALID_MEM_OBJECT, CL_INVALID_EVENT, CL_INVALID_COMMAND_QUEUE]);
+}

@@ -4,9 +4,11 @@
 use cruller_tests::cl::*;
 use cruller_tests::{Child, Device, scratch};
 use std::arch::asm;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::ptr::null_mut;
+use std::time::Duration;
 use std::{fs, io, thread};
 
 /// Builds and runs a kernel that is long enough for all threads.
@@ -37,7 +39,7 @@ fn our_threads() -> Vec<String> {
         if !ours.is_empty() {
             return ours;
         }
-        thread::sleep(std::time::Duration::from_millis(10));
+        thread::sleep(Duration::from_millis(10));
     }
     panic!("the driver has no thread");
 }
@@ -71,6 +73,80 @@ fn the_compiler_is_no_child_and_holds_no_file_of_the_hosts() {
         assert_eq!(reader.read(&mut [0]).unwrap(), 0);
         assert_eq!(unsafe { libc::waitpid(-1, null_mut(), libc::WNOHANG | libc::__WALL) }, -1);
     });
+}
+
+#[test]
+fn a_host_that_adopts_orphans_has_no_child_to_wait_for() {
+    alone(|| {
+        unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+        assert!(works(1));
+        assert_eq!(unsafe { libc::waitpid(-1, null_mut(), libc::WNOHANG) }, -1);
+        let platform = Device::open().info::<usize>(CL_DEVICE_PLATFORM)[0];
+        assert_eq!(unsafe { clUnloadPlatformCompiler(platform as _) }, CL_SUCCESS);
+        assert!(works(2));
+    });
+}
+
+#[test]
+fn a_host_may_close_our_files_and_use_their_numbers() {
+    alone(|| {
+        assert!(works(1));
+        unsafe { libc::syscall(libc::SYS_close_range, 3, i32::MAX, 0) };
+        let pairs: Vec<_> = (0..8).map(|_| UnixStream::pair().unwrap()).collect();
+        assert!(works(2));
+        for (mut near, mut far) in pairs {
+            let mut said = Vec::new();
+            near.write_all(b"own").unwrap();
+            drop(near);
+            assert_eq!((far.read_to_end(&mut said).unwrap(), &said[..]), (3, &b"own"[..]));
+        }
+    });
+}
+
+/// The processes that have a variable of this value in their environment, and are compilers.
+fn compilers_with(value: &str) -> Vec<i32> {
+    let is_one = |pid: &i32| {
+        let read = |name| fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default();
+        read("comm").starts_with("cruller-comp") && read("environ").contains(&format!("={value}\0"))
+    };
+    fs::read_dir("/proc").unwrap().filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok()).filter(is_one).collect()
+}
+
+#[test]
+fn a_killed_compiler_is_replaced_and_none_outlives_its_host() {
+    let Some(mark) = Child::role() else {
+        let folder = scratch();
+        let mark = folder.path().to_str().unwrap();
+        Child::new(mark).env("CRULLER_CACHE_DIR", "").run();
+        let are_gone = || (thread::sleep(Duration::from_millis(10)), compilers_with(mark).is_empty()).1;
+        return assert!((0..3000).any(|_| are_gone()));
+    };
+    assert!(works(1));
+    assert!(compilers_with(&mark).into_iter().map(|pid| unsafe { libc::kill(pid, libc::SIGKILL) }).count() > 0);
+    assert!(works(2));
+    // This child holds the compiler's socket until the test has ended.
+    if unsafe { libc::fork() } == 0 {
+        unsafe { (libc::close(1), libc::close(2)) };
+        while fs::exists(&mark).unwrap_or(false) {
+            thread::sleep(Duration::from_millis(10));
+        }
+        unsafe { libc::_exit(0) };
+    }
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_costs_only_time() {
+    match Child::role() {
+        None => {
+            Child::new("tiny files").env("CRULLER_CACHE_DIR", scratch().path()).run();
+            Child::new("no folder").env("CRULLER_CACHE_DIR", "/dev/null/cache").run();
+        }
+        Some(role) => {
+            let limit = libc::rlimit { rlim_cur: 100, rlim_max: 100 };
+            assert!(role != "tiny files" || unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) } == 0);
+            assert!(works(1));
+        }
+    }
 }
 
 #[test]
@@ -173,7 +249,7 @@ fn a_warm_process_stays_small_and_an_idle_one_sleeps() {
         || our_threads().iter().map(|status| field(status, "voluntary_ctxt_switches").to_owned()).collect::<Vec<_>>();
     let sleep_on = || {
         let before = switches();
-        thread::sleep(std::time::Duration::from_millis(200));
+        thread::sleep(Duration::from_millis(200));
         switches() == before
     };
     assert!((0..100).any(|_| sleep_on()), "an idle thread keeps waking");

@@ -193,7 +193,26 @@ fn processes_that_start_together_compile_a_kernel_once() {
 }
 
 #[test]
-fn a_source_past_the_limit_is_refused() {
-    let error = Device::open().try_build(" ".repeat((64 << 20) + 1), "").err().unwrap();
-    assert!(error.code == CL_BUILD_PROGRAM_FAILURE && error.log.contains("the limit is 64 MiB"), "{error:?}");
+fn sources_headers_and_options_build_however_they_were_saved() {
+    let utf16 = |text: &str, to_bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect()
+    };
+    let ways: [&dyn Fn(&str) -> Vec<u8>; 6] = [
+        &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        &|text| format!("// joined\n\u{feff}{text}").into(),
+        &|text| [b"// caf\xe9\r", text.replace('\n', "\r").as_bytes(), b"\x1a"].concat(),
+        &|text| utf16(text, u16::to_le_bytes),
+        &|text| utf16(text, u16::to_be_bytes),
+        &|text| text.into(),
+    ];
+    let (device, folder) = (Device::open(), scratch());
+    let headers = folder.path().join("Zoë's files");
+    fs::create_dir(&headers).unwrap();
+    for (number, save) in (0..).zip(ways) {
+        fs::write(headers.join("a.h"), save(&format!("#pragma once\n#define A \\\n {number}\nconstant int c = 0;\n")))
+            .unwrap();
+        let source = save(&format!("#include \"a.h\"\n#include <./a.h>\n{}", giving("k", "A + B + c")));
+        let options = format!("\u{feff}-I \"{}\"\r\n-D B='(1 + 9)'", headers.display());
+        assert_eq!(result(&device, &device.build(source, &options), "k"), number + 10);
+    }
 }

@@ -32,11 +32,12 @@ struct VirtualFile {
     Bytes path, text;
 };
 
-using Sink = void (*)(void *list, Bytes item);
-
 struct Compilation {
-    void *log, *paths;
-    Sink add_to_log, add_path;
+    void *host;
+    void (*add_to_log)(void *host, Bytes text);
+    // The text that stands for a file on disk, until the next call. Null for none.
+    Bytes (*read_file)(void *host, Bytes path);
+    uint64_t most_tokens;
     bool bad_arguments, saw_date_or_time;
 };
 
@@ -44,22 +45,36 @@ namespace {
 
 constexpr unsigned generic_space = 4;
 
-// Reports each path before clang looks at it.
-struct WatchedFiles : vfs::ProxyFileSystem {
-    Compilation &compilation;
-    WatchedFiles(Compilation &compilation) : ProxyFileSystem(vfs::getRealFileSystem()), compilation(compilation) {}
+struct HostFile : vfs::File {
+    vfs::Status about;
+    std::string text;
+    HostFile(const vfs::Status &about, StringRef text) : about(vfs::Status::copyWithNewSize(about, text.size())), text(text) {}
 
-    void report(const Twine &path) {
-        std::string text = path.str();
-        compilation.add_path(compilation.paths, {text.data(), text.size()});
+    ErrorOr<vfs::Status> status() override { return about; }
+    ErrorOr<std::unique_ptr<MemoryBuffer>> getBuffer(const Twine &name, int64_t, bool, bool) override {
+        return MemoryBuffer::getMemBufferCopy(text, name);
+    }
+    std::error_code close() override { return {}; }
+};
+
+// The disk, with the files' contents as the host gives them.
+struct HostFiles : vfs::ProxyFileSystem {
+    Compilation &compilation;
+    HostFiles(Compilation &compilation) : ProxyFileSystem(vfs::getRealFileSystem()), compilation(compilation) {}
+
+    std::unique_ptr<vfs::File> open(const Twine &path) {
+        std::string name = path.str();
+        Bytes text = compilation.read_file(compilation.host, {name.data(), name.size()});
+        ErrorOr<vfs::Status> about = ProxyFileSystem::status(path);
+        return text.data && about ? std::make_unique<HostFile>(*about, text) : nullptr;
     }
     ErrorOr<vfs::Status> status(const Twine &path) override {
-        report(path);
-        return ProxyFileSystem::status(path);
+        auto file = open(path);
+        return file ? file->status() : ProxyFileSystem::status(path);
     }
     ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &path) override {
-        report(path);
-        return ProxyFileSystem::openFileForRead(path);
+        auto file = open(path);
+        return file ? std::move(file) : ProxyFileSystem::openFileForRead(path);
     }
 };
 
@@ -116,8 +131,17 @@ struct UseKnownBuiltins : clang::SemaConsumer {
 };
 
 struct EmitModule : clang::EmitLLVMOnlyAction {
-    using EmitLLVMOnlyAction::EmitLLVMOnlyAction;
+    uint64_t tokens_left;
+    EmitModule(LLVMContext *context, uint64_t most_tokens) : EmitLLVMOnlyAction(context), tokens_left(most_tokens) {}
+
     std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &clang, StringRef file) override {
+        // The parser cannot be stopped in the middle of an expansion, so the process ends.
+        clang.getPreprocessor().setTokenWatcher([this, most = tokens_left](const clang::Token &) {
+            if (tokens_left-- == 0) {
+                errs() << "error: with its macros expanded the source has more than the limit of " << most << " tokens\n";
+                _Exit(1);
+            }
+        });
         std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
         consumers.push_back(std::make_unique<UseKnownBuiltins>());
         consumers.push_back(std::make_unique<InlineSamplers>());
@@ -163,7 +187,7 @@ extern "C" LLVMModuleRef cruller_clang(LLVMContextRef context, const char *const
     auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
     for (const VirtualFile &file : ArrayRef(files, file_count))
         memory->addFile(StringRef(file.path), 0, MemoryBuffer::getMemBufferCopy(file.text));
-    auto overlay = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedFiles>(*compilation));
+    auto overlay = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<HostFiles>(*compilation));
     overlay->pushOverlay(memory);
 
     std::string log;
@@ -180,13 +204,13 @@ extern "C" LLVMModuleRef cruller_clang(LLVMContextRef context, const char *const
             clang.setVirtualFileSystem(overlay);
             clang.setVerboseOutputStream(stream);
             clang.createDiagnostics(new clang::TextDiagnosticPrinter(stream, clang.getDiagnosticOpts()));
-            EmitModule action(unwrap(context));
+            EmitModule action(unwrap(context), compilation->most_tokens);
             if (clang.ExecuteAction(action))
                 module = action.takeModule();
             compilation->saw_date_or_time = clang.hasPreprocessor() && clang.getPreprocessor().SawDateOrTime();
         }
     }
-    compilation->add_to_log(compilation->log, {log.data(), log.size()});
+    compilation->add_to_log(compilation->host, {log.data(), log.size()});
     return wrap(module.release());
 }
 

@@ -21,7 +21,8 @@ fn lay_out(module: &Module, variables: impl Iterator<Item = Value>) -> (HashMap<
     let mut end = 0u64;
     let offsets = variables.into_iter().map(|variable| {
         let offset = end.next_multiple_of(alignment(module, variable).into());
-        end = offset + module.size_of(variable.value_type());
+        // No device has so much memory, and sums must not wrap.
+        end = (offset + module.size_of(variable.value_type())).min(1 << 62);
         (variable, offset)
     });
     (offsets.collect(), end)
@@ -41,10 +42,11 @@ pub fn lay_out_locals(module: &Module, functions: &[Value]) -> (HashMap<Value, u
 pub fn private_size(module: &Module, functions: &[Value]) -> u64 {
     let instructions =
         functions.iter().filter_map(|function| function.first_block()).flat_map(|entry| entry.instructions());
-    instructions
-        .filter(|it| it.opcode() == Some(Opcode::LLVMAlloca))
-        .map(|it| module.size_of(it.allocated_type()))
-        .sum()
+    total_size(module, instructions.filter(|it| it.opcode() == Some(Opcode::LLVMAlloca)).map(Value::allocated_type))
+}
+
+pub fn total_size(module: &Module, types: impl Iterator<Item = Type>) -> u64 {
+    types.map(|ty| module.size_of(ty)).fold(0, u64::saturating_add)
 }
 
 /// The program's data block: see [`ProgramData`]. It depends on no function's body.
@@ -87,7 +89,7 @@ impl ProgramLayout {
             alignment: self.offsets.keys().map(|&variable| alignment(module, variable)).max().unwrap_or(1).into(),
             initial: image.bytes,
             pointers: image.pointers,
-            global_variable_size: globals.map(|global| module.size_of(global.value_type())).sum(),
+            global_variable_size: total_size(module, globals.map(Value::value_type)),
         })
     }
 }

@@ -1,10 +1,9 @@
 //! What only Intel's GPUs ask of the front end. Their code has no calls, and serves every launch.
 
-use crate::call_graph::callees_first;
 use crate::entry::ENTRY;
+use crate::limits;
 use crate::optimize::{BARRIER, launch};
-use cruller_bindings::{Module, Opcode, Place, Value, set_option};
-use std::collections::HashMap;
+use cruller_bindings::{Module, Opcode, Place, set_option};
 
 /// Faults in the simulator name their source line.
 pub const CLANG_ARGS: &str = "-debug-info-kind=line-tables-only -fdebug-compilation-dir=/";
@@ -16,7 +15,7 @@ const ARRAY_UNROLLING: u32 = 4000;
 /// How many a loop may have when it does a few rounds at once, whose loads then overlap or merge.
 const SHORT_LOOP: u32 = 80;
 /// Calls that nest can make a small program into any number of instructions.
-const MAX_INSTRUCTIONS: u64 = 500_000;
+const MAX_INSTRUCTIONS: usize = 500_000;
 /// What a work-item could keep in registers.
 const REGISTER_BYTES: u64 = 512;
 
@@ -26,12 +25,7 @@ pub fn before_optimizing(module: &Module) {
 
 pub fn after_optimizing(module: &Module) -> Result<(), String> {
     let entry = module.function(ENTRY).expect("the kernel has been wrapped");
-    let size = inlined_size(entry)?;
-    if size > MAX_INSTRUCTIONS {
-        return Err(format!(
-            "with its calls inlined the kernel has {size} instructions, and Gen takes {MAX_INSTRUCTIONS}"
-        ));
-    }
+    limits::check_inlining(entry, |_| true, MAX_INSTRUCTIONS)?;
     let others: Vec<_> = module.functions().filter(|it| !it.is_declaration() && it.name() != ENTRY).collect();
     for &function in &others {
         for holder in function.calls().into_iter().chain([function]) {
@@ -53,14 +47,4 @@ pub fn after_optimizing(module: &Module) -> Result<(), String> {
         module.run_passes(&format!("function(loop(loop-unroll-full),{TIDY},{partly},{TIDY})"), None);
     }
     Ok(())
-}
-
-fn inlined_size(entry: Value) -> Result<u64, String> {
-    let mut sizes = HashMap::new();
-    for function in callees_first([entry])? {
-        let of =
-            |instruction: Value| instruction.callee().and_then(|callee| sizes.get(&callee)).map_or(1, |&size| size);
-        sizes.insert(function, function.instructions().map(of).fold(1, u64::saturating_add));
-    }
-    Ok(sizes[&entry])
 }

@@ -4,8 +4,8 @@ use crate::call_graph::{callees_first, source_name};
 use crate::data::{self, ProgramLayout};
 use crate::kernel_info::{self, FLUSH_DENORMALS, is_kernel};
 use crate::options::{CompileOptions, LinkOptions};
-use crate::{Error, collectives, gpu, library, printf, slots};
-use cruller_bindings::{Context, Linkage, Module, Place};
+use crate::{Error, collectives, gpu, library, limits, printf, slots};
+use cruller_bindings::{Context, Linkage, Module, Place, Value};
 use cruller_format::program::ProgramInfo;
 use cruller_format::target::Target;
 
@@ -71,6 +71,9 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
     if let Some(missing) = module.globals().find(|global| global.is_declaration()) {
         return Err(format!("the variable '{}' is used, but is not defined", missing.name()));
     }
+    let constants =
+        data::total_size(module, module.globals().filter(|global| global.is_read_only()).map(Value::value_type));
+    limits::check_bytes("the program's constant data", constants, limits::CONSTANT_MIB)?;
     let kernels = module.functions().filter(|&function| is_kernel(function)).map(|kernel| {
         let reached = callees_first([kernel])?;
         let mut info = kernel_info::describe(module, kernel, target)?;
@@ -79,6 +82,7 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
         info.follows_pointers = kernel_info::follows_pointers(kernel, &reached);
         slots::check(module, &info, &reached, target.slots)?;
         info.private_size = data::private_size(module, &reached);
+        limits::check_bytes(&format!("the private memory of {}", info.name), info.private_size, limits::PRIVATE_MIB)?;
         Ok(info)
     });
     let mut info = ProgramInfo {

@@ -9,6 +9,7 @@ pub mod launch;
 use crate::data::private_size;
 use crate::entry::{ENTRY, MAKE_IMAGE};
 use crate::library::{MAKE_SAMPLER, primitive};
+use crate::limits;
 use cruller_bindings::{Builder, Linkage, Module, Opcode, Place, TypeKind, Value, set_option};
 use cruller_format::code::Specialization;
 use cruller_format::program::KernelInfo;
@@ -48,7 +49,9 @@ pub fn optimize(
     entry.add_attribute(Place::Function, module.context.text_attribute("no-builtins", ""));
     fix_arithmetic(module, target);
     launch::apply(module, entry, info, known);
+    let is_forced = |function: Value| function.attribute(Place::Function, "alwaysinline").is_some();
     if inline::mark_image_functions(module) {
+        limits::check_inlining(entry, is_forced, limits::INSTRUCTIONS)?;
         module.run_passes(INLINE_ONLY, None);
         crate::gpu::name_image_slots(module, entry)?;
         fold_images(module);
@@ -56,6 +59,7 @@ pub fn optimize(
     }
     hoist_pure_calls(module);
     inline::mark(module, entry)?;
+    limits::check_inlining(entry, is_forced, limits::INSTRUCTIONS)?;
 
     // A select is cheaper in a vector than a branch that may diverge. Gen's branches cost only two instructions.
     let is_gen = matches!(target.machine, Machine::Gen(_));

@@ -13,7 +13,7 @@ fn invalid(cause: String) -> Error {
 
 fn split(options: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
     // As in a shell, but a backslash that escapes no quote or space is itself.
-    let mut escaped = Vec::new();
+    let (options, mut escaped) = (crate::files::clean(options), Vec::new());
     let mut bytes = options.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         match byte {

@@ -1,13 +1,14 @@
 //! OpenCL C to an LLVM module.
 
+use crate::files::{Headers, clean};
 use crate::link::{Linked, allow_inexactness, finish};
 use crate::options::CompileOptions;
-use crate::{Error, il, intel, probes};
+use crate::{Error, il, intel, limits, probes};
 use cruller_bindings::{Context, Linkage, clang};
 use cruller_format::protocol::{Dependency, Failure};
 use cruller_format::spirv::is_spirv;
 use cruller_format::target::{Machine, Target};
-use std::collections::BTreeMap;
+
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -15,7 +16,7 @@ use std::path::Path;
 /// Folders that exist only in clang's memory: for the program with its headers, and for the language's own header.
 const PROGRAM_FOLDER: &str = "/.cruller/program/";
 const SYSTEM_FOLDER: &str = "/.cruller/system/";
-const MAX_SOURCE_MIB: usize = 64;
+
 const MAIN_FILE: &str = "<source>";
 
 /// `-O2` only makes clang keep inline functions and say what it knows; LLVM's passes run later, kernel by kernel.
@@ -36,11 +37,9 @@ pub struct Source<'a> {
 
 /// Relative paths start at the working directory. Warnings go to `log`.
 pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Linked, Option<Vec<Dependency>>), Error> {
+    limits::check_bytes("the source", source.text.len() as u64, limits::FILE_MIB)?;
     if is_spirv(source.text) {
         return Ok((il::translate(source, target, log)?, Some(Vec::new())));
-    }
-    if source.text.len() > MAX_SOURCE_MIB << 20 {
-        return Err(format!("the source has {} bytes, and the limit is {MAX_SOURCE_MIB} MiB", source.text.len()).into());
     }
     let options = CompileOptions::parse(source.options)?;
     if options.version > target.opencl_version {
@@ -50,28 +49,22 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
         Path::new(folder).join(OsStr::from_bytes(name)).into_os_string().into_encoded_bytes()
     };
     let mut files = vec![
-        (place(PROGRAM_FOLDER, MAIN_FILE.as_bytes()), source.text),
-        (place(SYSTEM_FOLDER, b"opencl-c-base.h"), clang::BASE_HEADER),
+        (place(PROGRAM_FOLDER, MAIN_FILE.as_bytes()), clean(source.text)),
+        (place(SYSTEM_FOLDER, b"opencl-c-base.h"), clang::BASE_HEADER.into()),
     ];
-    files.extend(source.headers.iter().map(|&(name, text)| (place(PROGRAM_FOLDER, name), text)));
+    files.extend(source.headers.iter().map(|&(name, text)| (place(PROGRAM_FOLDER, name), clean(text))));
 
     let context = Context::default();
-    let mut seen = BTreeMap::new();
-    let mut watch = |path: &[u8]| {
-        let file = Path::new(OsStr::from_bytes(path));
-        if !file.starts_with("/.cruller") && !file.is_dir() {
-            seen.entry(path.to_vec())
-                .or_insert_with(|| std::fs::read(file).ok().map(|text| *blake3::hash(&text).as_bytes()));
-        }
-    };
+    let mut headers = Headers::default();
+    let mut read = |path: &[u8]| headers.read(path);
     let mut args = clang_args(&options, target);
-    let mut outcome = clang::compile(&context, &args, &files, &mut watch);
+    let mut outcome = clang::compile(&context, &args, &files, &mut read, limits::TOKENS);
     // Few programs call these, so only those that do read their declarations.
     if outcome.log.contains("'intel_sub_group_") && target.extensions.iter().any(|name| name == "cl_intel_subgroups") {
         let header = place(SYSTEM_FOLDER, b"intel_subgroups.h");
         args.extend([c"-include".into(), CString::new(header.clone()).expect("the path has no NUL")]);
-        files.push((header, include_bytes!("intel_subgroups.h")));
-        outcome = clang::compile(&context, &args, &files, &mut watch);
+        files.push((header, include_bytes!("intel_subgroups.h").into()));
+        outcome = clang::compile(&context, &args, &files, &mut read, limits::TOKENS);
     }
     *log += &shown_path(&outcome.log);
     let failure = if outcome.bad_arguments { Failure::Options } else { Failure::Program };
@@ -86,7 +79,6 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
         probes::mark_lines(&module);
     }
     allow_inexactness(&module, &options);
-    let dependencies = seen.into_iter().map(|(path, hash)| Dependency { path: path.into(), hash }).collect();
     let mut warnings = String::new();
     let linked = finish(&module, source.link, target, &mut warnings)?;
     let has_option = |name: &str| options.clang.iter().any(|option| option == name.as_bytes());
@@ -96,7 +88,7 @@ pub fn compile(source: &Source, target: &Target, log: &mut String) -> Result<(Li
             return Err("-Werror makes these warnings errors".to_string().into());
         }
     }
-    Ok((linked, (!outcome.saw_date_or_time).then_some(dependencies)))
+    Ok((linked, (!outcome.saw_date_or_time).then(|| headers.dependencies())))
 }
 
 /// Text without the folders that exist only in clang's memory.

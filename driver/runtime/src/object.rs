@@ -17,8 +17,8 @@ pub struct Header {
 
 impl Drop for Header {
     fn drop(&mut self) {
-        // SAFETY: the pointer comes from a reference. The write is volatile so that it stays although the memory
-        // is about to be freed: until that is used again, a stale handle is refused.
+        // SAFETY: the pointer comes from a reference. The write is volatile so that it stays although the object
+        // ends: until its memory is used again, a stale handle is refused.
         unsafe { self.kind.as_ptr().write_volatile(0) };
     }
 }

@@ -2,8 +2,9 @@
 
 use crate::call_graph::callees_first;
 use crate::library::primitive;
+use crate::limits::inlined_size;
 use cruller_bindings::{Module, Place, Type, TypeKind, Value};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 /// A kernel is inlined whole if it then has no more instructions than this, or grows by less than half.
 /// Beyond that, LLVM's own rule decides call by call.
@@ -57,24 +58,15 @@ pub fn mark(module: &Module, entry: Value) -> Result<(), String> {
     let functions = callees_first([entry])?;
     let is_kept =
         |function: Value| ["noinline", "cold"].iter().any(|name| function.attribute(Place::Function, name).is_some());
-    let (mut bound, mut inlined_sizes, mut total) = (HashSet::new(), HashMap::new(), 0);
+    let mut bound = HashSet::new();
     for &function in &functions {
-        let mut size = 0usize;
-        for callee in function.instructions().map(Value::callee) {
-            total += 1;
-            size = size.saturating_add(callee.and_then(|callee| inlined_sizes.get(&callee)).map_or(1, |&size| size));
-            if callee.is_some_and(|callee| bound.contains(&callee)) {
-                bound.insert(function);
-            }
-        }
-        if primitive(function).is_some_and(|name| needs_work_item(&name)) {
+        let mut callees = function.instructions().filter_map(Value::callee);
+        if primitive(function).is_some_and(|name| needs_work_item(&name)) || callees.any(|it| bound.contains(&it)) {
             bound.insert(function);
         }
-        if !function.is_declaration() && (function == entry || !is_kept(function)) {
-            inlined_sizes.insert(function, size);
-        }
     }
-    let fits = inlined_sizes[&entry] <= BUDGET.max(total * 3 / 2);
+    let total: usize = functions.iter().map(|function| function.instructions().count()).sum();
+    let fits = inlined_size(entry, |function| !is_kept(function))? <= BUDGET.max(total * 3 / 2);
     // The IR's functions pass no aggregates.
     let is_aggregate = |ty: Type| matches!(ty.kind(), TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind);
     for function in functions.into_iter().filter(|&function| function != entry && !function.is_declaration()) {

@@ -1,5 +1,6 @@
 //! Handles. A handle is the address of an object, whose [`Header`] says what it is.
 
+use super::released::Released;
 use super::{FromC, In};
 use crate::api::platform::Platform;
 use crate::dispatch::TABLE;
@@ -24,10 +25,12 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 /// # Safety
 /// The type must be `repr(C)`, and start with a [`Header`].
-pub unsafe trait Object: Sized {
+pub unsafe trait Object: Sized + 'static {
     const NAME: &str;
     /// The code for a handle that is not one of these. It also serves as [`Header::kind`].
     const INVALID: cl_int;
+
+    fn released() -> &'static Released<Self>;
 
     fn header(&self) -> &Header {
         // SAFETY: the implementer's promise.
@@ -42,6 +45,11 @@ macro_rules! objects {
         unsafe impl Object for $type {
             const NAME: &str = $name;
             const INVALID: cl_int = $invalid;
+
+            fn released() -> &'static Released<Self> {
+                static RELEASED: Released<$type> = Released::new();
+                &RELEASED
+            }
         }
     )*};
 }
@@ -162,6 +170,7 @@ impl<T: Object> Ref<T> {
     pub fn release(self) -> Result<()> {
         let before = self.header().references.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1));
         if before.map_err(|_| error!(T::INVALID, "the {} has already been released", T::NAME))? == 1 {
+            T::released().add(&self.0);
             drop(ManuallyDrop::into_inner(self.0));
         }
         Ok(())

@@ -7,6 +7,7 @@ mod entry;
 mod handle;
 mod info;
 mod pointer;
+mod released;
 
 pub use entry::{Absence, Absent, Creator, Enqueuer, Plain, Query, Recorder};
 pub use handle::{Object, Ref, Target, handle_of, publish};

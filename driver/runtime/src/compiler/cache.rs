@@ -72,6 +72,10 @@ pub fn store(key: &[u8; 32], value: &impl Serialize) {
     let Some(folder) = folder(key[0]) else { return };
     let write = || -> io::Result<()> {
         let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
+        // To write past this limit would raise a signal.
+        if 32 + body.len() > crate::os::limit(libc::RLIMIT_FSIZE) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         create(&folder)?;
         let mut file = tempfile::Builder::new().prefix(TEMPORARY).tempfile_in(&folder)?;
         file.write_all(blake3::keyed_hash(key, &body).as_bytes())?;

@@ -1,6 +1,7 @@
 //! The `cruller-compiler` processes: one for each request under way, up to one a core.
 //! A process ends when its socket closes, and so with its host at the latest.
 
+use crate::os::spawn::Keeper;
 use crate::os::{self, Lock, PerProcess, THREADS};
 use crate::{Result, bail, error, settings};
 use cruller_format::protocol::{self, Reply, Request};
@@ -8,6 +9,7 @@ use opencl_sys::{CL_BUILD_PROGRAM_FAILURE, CL_COMPILER_NOT_AVAILABLE};
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
@@ -51,21 +53,25 @@ pub fn is_available() -> bool {
 
 /// Ends the processes that are idle.
 pub fn unload() {
-    POOL.get().state.lock().idle.clear();
+    let idle = std::mem::take(&mut POOL.get().state.lock().idle);
+    idle.into_iter().filter_map(Process::unless_lost).for_each(drop);
 }
 
 pub(super) fn ask(request: &Request) -> Result<Reply> {
     let mut turn = POOL.get().take_turn();
+    let forced = request.target.debug_value("deadline").and_then(|millis| millis.parse().ok());
+    let time_limit = forced.map_or(TIME_LIMIT, Duration::from_millis);
     loop {
+        turn.process = turn.process.take().and_then(Process::unless_lost);
         let is_fresh = turn.process.is_none();
         let mut process = match turn.process.take() {
             Some(process) => process,
-            None => Process::start().map_err(|error| {
+            None => Process::start(time_limit).map_err(|error| {
                 let program = program();
                 error!(CL_COMPILER_NOT_AVAILABLE, "this needs the compiler, {}: {error}", program.display())
             })?,
         };
-        let reply = protocol::send(&process, request).and_then(|()| protocol::receive(&process.socket));
+        let reply = protocol::send(&process, request).and_then(|()| protocol::receive(&process.socket.0));
         let said = process.take_stderr().unwrap_or_default();
         if !settings::DEBUG.is_empty() {
             let _ = io::stderr().write_all(&said);
@@ -76,14 +82,25 @@ pub(super) fn ask(request: &Request) -> Result<Reply> {
                 return Ok(reply);
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                bail!(CL_BUILD_PROGRAM_FAILURE, "the compiler was stopped at its limit of {TIME_LIMIT:?}")
+                bail!(CL_BUILD_PROGRAM_FAILURE, "the compiler was stopped at its limit of {time_limit:?}")
             }
             Err(_) if is_fresh => {
-                bail!(CL_BUILD_PROGRAM_FAILURE, "the compiler crashed\n{}", String::from_utf8_lossy(&said))
+                bail!(CL_BUILD_PROGRAM_FAILURE, "{}", cause_of_end(&String::from_utf8_lossy(&said)))
             }
             // It may have been killed while idle, as by a Ctrl-C that the host survived.
             Err(error) => log::info!("the compiler has ended, so another takes over: {error}"),
         }
+    }
+}
+
+/// From the compiler's last words, which tell if it has met a limit.
+fn cause_of_end(said: &str) -> String {
+    if said.contains("overflowed its stack") {
+        "the program nests too deeply for the compiler".into()
+    } else if said.contains("out of memory") {
+        "the compiler was stopped at its limit of memory".into()
+    } else {
+        format!("the compiler has stopped\n{said}")
     }
 }
 
@@ -125,25 +142,55 @@ impl Drop for Turn {
 }
 
 struct Process {
-    socket: UnixStream,
+    socket: Socket,
     /// A file in memory, which unlike a pipe cannot fill up and stall the compiler.
     stderr: File,
+    inodes: [Option<u64>; 2],
+    /// Last, as it ends only when the socket has closed.
+    _keeper: Option<Keeper>,
+}
+
+/// A forked child of the host may hold the socket too, so closing it would not do.
+struct Socket(UnixStream);
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        let _ = self.0.shutdown(std::net::Shutdown::Both);
+    }
 }
 
 impl Process {
-    fn start() -> io::Result<Self> {
+    fn start(time_limit: Duration) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(TIME_LIMIT))?;
+        socket.set_read_timeout(Some(time_limit))?;
         // SAFETY: the name is a C string, and a new descriptor has no other owner.
         let stderr = match unsafe { libc::memfd_create(c"cruller-compiler".as_ptr(), libc::MFD_CLOEXEC) } {
             ..0 => return Err(io::Error::last_os_error()),
             // SAFETY: as above.
             descriptor => unsafe { File::from_raw_fd(descriptor) },
         };
-        os::spawn::orphan(&program(), [theirs.as_fd(), theirs.as_fd(), stderr.as_fd()])?;
-        log::debug!("started {}", program().display());
         // A host that has closed its standard streams may still print. Copies get numbers above theirs.
-        Ok(Self { socket: socket.try_clone()?, stderr: stderr.try_clone()? })
+        let (socket, stderr) = (Socket(socket.try_clone()?), stderr.try_clone()?);
+        let _keeper = os::spawn::unnoticed(&program(), [theirs.as_fd(), theirs.as_fd(), stderr.as_fd()])?;
+        log::debug!("started {}", program().display());
+        let this = Self { socket, stderr, inodes: [None; 2], _keeper };
+        Ok(Self { inodes: this.inodes(), ..this })
+    }
+
+    fn inodes(&self) -> [Option<u64>; 2] {
+        [self.socket.0.as_raw_fd(), self.stderr.as_raw_fd()].map(|file| {
+            // SAFETY: zeros are a valid `stat`, and the call only writes it.
+            unsafe {
+                let mut about = std::mem::zeroed();
+                (libc::fstat(file, &mut about) == 0).then_some(about.st_ino)
+            }
+        })
+    }
+
+    /// A host may close all files, as daemons do. Their numbers are then its own, to be neither used nor closed.
+    fn unless_lost(self) -> Option<Self> {
+        let this = ManuallyDrop::new(self);
+        (this.inodes() == this.inodes).then(|| ManuallyDrop::into_inner(this))
     }
 
     fn take_stderr(&mut self) -> io::Result<Vec<u8>> {
@@ -164,7 +211,7 @@ impl Write for &Process {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // SAFETY: the pointer and the length come from a slice.
         let sent =
-            unsafe { libc::send(self.socket.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
+            unsafe { libc::send(self.socket.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
         usize::try_from(sent).map_err(|_| io::Error::last_os_error())
     }
 

@@ -43,13 +43,15 @@ pub fn physical_memory() -> usize {
             move |group| std::fs::read_to_string(Path::new(root).join(group).join(file)).ok()?.trim().parse().ok();
         Path::new(own).ancestors().filter_map(limit)
     });
-    let of_process = [libc::RLIMIT_DATA, libc::RLIMIT_AS].map(|resource| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-        // SAFETY: the call only writes the limit.
-        unsafe { libc::getrlimit(resource, &mut limit) };
-        limit.rlim_cur as usize
-    });
-    of_groups.chain(of_process).fold(machine, usize::min)
+    of_groups.chain([libc::RLIMIT_DATA, libc::RLIMIT_AS].map(limit)).fold(machine, usize::min)
+}
+
+/// The process's soft limit of a resource.
+pub fn limit(resource: libc::__rlimit_resource_t) -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the call only writes the limit.
+    unsafe { libc::getrlimit(resource, &mut limit) };
+    limit.rlim_cur as usize
 }
 
 /// The size of the last cache that a core can use, in bytes. (`sysconf` adds up those of all chiplets.)
