@@ -2,7 +2,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each is a call with live handles, and pointers from slices")]
 
 use cruller_tests::cl::*;
-use cruller_tests::{Buffer, Device, Event, create, query, succeed};
+use cruller_tests::{Buffer, Device, Event, query, succeed};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::mpsc::{Sender, channel};

@@ -197,7 +197,8 @@ fn sources_headers_and_options_build_however_they_were_saved() {
     let utf16 = |text: &str, to_bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect()
     };
-    let ways: [&dyn Fn(&str) -> Vec<u8>; 6] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let ways: [Save; 6] = [
         &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         &|text| format!("// joined\n\u{feff}{text}").into(),
         &|text| [b"// caf\xe9\r", text.replace('\n', "\r").as_bytes(), b"\x1a"].concat(),

@@ -29,9 +29,14 @@ pub fn clean(bytes: &[u8]) -> Cow<'_, [u8]> {
     lines.flat_map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line)).copied().collect()
 }
 
-/// The files on disk that clang has looked for, each with its hash and its text if it is there.
+struct Header {
+    hash: [u8; 32],
+    text: Vec<u8>,
+}
+
+/// The files on disk that clang has looked for, whether they are there or not.
 #[derive(Default)]
-pub struct Headers(BTreeMap<Vec<u8>, Option<([u8; 32], Vec<u8>)>>);
+pub struct Headers(BTreeMap<Vec<u8>, Option<Header>>);
 
 impl Headers {
     /// Each is read once, so that its hash is that of the very bytes that are compiled.
@@ -47,12 +52,15 @@ impl Headers {
                 Ok(()) => fs::read(file).ok()?,
                 Err(cause) => format!("#error {cause}").into(),
             };
-            Some((blake3::hash(&bytes).into(), clean(&bytes).into_owned()))
+            Some(Header { hash: blake3::hash(&bytes).into(), text: clean(&bytes).into_owned() })
         };
-        Some(self.0.entry(path.to_vec()).or_insert_with(read).as_ref()?.1.clone())
+        Some(self.0.entry(path.to_vec()).or_insert_with(read).as_ref()?.text.clone())
     }
 
     pub fn dependencies(self) -> Vec<Dependency> {
-        self.0.into_iter().map(|(path, found)| Dependency { path: path.into(), hash: found.map(|it| it.0) }).collect()
+        self.0
+            .into_iter()
+            .map(|(path, found)| Dependency { path: path.into(), hash: found.map(|it| it.hash) })
+            .collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::properties::MAX_GROUP_SIZE;
 use cruller_format::launch::Launch;
+use cruller_runtime::groups::{Groups, by_size, dividing_sizes};
 use std::ops::Range;
 
 /// The groups of one size.
@@ -13,15 +14,10 @@ pub struct Region {
 
 /// Up to eight, since the last group of each dimension may be smaller.
 pub fn regions(range: &Launch) -> impl Iterator<Item = Region> {
-    let pieces = [0, 1, 2].map(|d| {
-        let [global, local] = [range.global_size[d], range.local_size[d]].map(|size| size as u32);
-        [(local, 0..global / local), (global % local, global / local..global.div_ceil(local))]
-    });
-    let region = move |corner: usize| {
-        let chosen = [0, 1, 2].map(|d| pieces[d][corner >> d & 1].clone());
-        Region { local_size: chosen.each_ref().map(|piece| piece.0), groups: chosen.map(|piece| piece.1) }
-    };
-    (0..8).map(region).filter(|region| !region.groups.iter().any(Range::is_empty))
+    by_size(range).map(|Groups { first, count, size }| Region {
+        local_size: size.map(|side| side as u32),
+        groups: [0, 1, 2].map(|d| first[d] as u32..(first[d] + count[d]) as u32),
+    })
 }
 
 impl Region {
@@ -48,15 +44,12 @@ impl Region {
 /// The size that divides the range and wastes the fewest lanes; then the largest that leaves every half-slice work.
 pub fn choose_local_size(global_size: [u64; 3], lanes: u64) -> [u64; 3] {
     let enough = (global_size.iter().product::<u64>() / 8).clamp(lanes, MAX_GROUP_SIZE);
-    let divisors = |d: usize, most: u64| (1..=most).filter(move |size| global_size[d].is_multiple_of(*size));
-    let rows = divisors(0, enough).flat_map(|x| divisors(1, enough / x).map(move |y| (x, y)));
-    let sizes = rows.flat_map(|(x, y)| divisors(2, enough / x / y).map(move |z| [x, y, z]));
     let merit = |&[x, y, z]: &[u64; 3]| {
         let items = x * y * z;
         // A row as long as a thread reads whole cache lines. Past that, a squarer group shares more.
         (16 * items / items.next_multiple_of(lanes), x.min(lanes), items, y)
     };
-    sizes.max_by_key(merit).unwrap_or([1; 3])
+    dividing_sizes(global_size, enough).max_by_key(merit).unwrap_or([1; 3])
 }
 
 #[cfg(test)]

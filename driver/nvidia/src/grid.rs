@@ -1,44 +1,20 @@
 //! From a range of work-groups to CUDA's grids, whose blocks all have one size, and whose sides are bounded.
 
 use cruller_format::code::ptx::{MAX_GROUP_SIZE, WARP};
-use cruller_format::launch::Launch;
+use cruller_runtime::groups::{Groups, dividing_sizes};
 use cruller_runtime::os::FloatMode;
 
 pub const MAX_ITEM_SIZES: [u64; 3] = [MAX_GROUP_SIZE as u64, MAX_GROUP_SIZE as u64, 64];
 const MAX_BLOCKS: [u64; 3] = [i32::MAX as u64, u16::MAX as u64, u16::MAX as u64];
 
-/// Groups of one size.
-#[derive(Clone, Copy)]
-pub struct Groups {
-    pub first: [u64; 3],
-    pub count: [u64; 3],
-    pub size: [u64; 3],
-}
-
-/// The whole groups, if there are any, and then the smaller ones at each edge and corner.
-pub fn by_size(range: &Launch) -> impl Iterator<Item = Groups> {
-    let whole: [u64; 3] = std::array::from_fn(|d| range.global_size[d] / range.local_size[d]);
-    let kinds = if whole == range.num_groups { 1 } else { 8 };
-    let groups = move |edges: u32| {
-        let pick =
-            |inner: [u64; 3], edge: [u64; 3]| std::array::from_fn(|d| [inner[d], edge[d]][edges as usize >> d & 1]);
-        let rest = std::array::from_fn(|d| range.global_size[d] - whole[d] * range.local_size[d]);
-        Groups { first: pick([0; 3], whole), count: pick(whole, [1; 3]), size: pick(range.local_size, rest) }
+/// Each grid's first group and its blocks, of which each runs a tile of groups.
+pub fn grids(groups: Groups, tile: [u32; 3]) -> impl Iterator<Item = ([u64; 3], [u32; 3])> {
+    let along = move |d: usize| {
+        let (tile, blocks) = (u64::from(tile[d]), groups.count[d].div_ceil(tile[d].into()));
+        let grid = move |done: u64| (groups.first[d] + done * tile, (blocks - done).min(MAX_BLOCKS[d]) as u32);
+        (0..blocks).step_by(MAX_BLOCKS[d] as usize).map(grid)
     };
-    (0..kinds).map(groups).filter(|groups| !groups.count.contains(&0) && !groups.size.contains(&0))
-}
-
-impl Groups {
-    /// Each grid's first group and its blocks, of which each runs a tile of groups.
-    pub fn grids(self, tile: [u32; 3]) -> impl Iterator<Item = ([u64; 3], [u32; 3])> {
-        let along = move |d: usize| {
-            let (tile, blocks) = (u64::from(tile[d]), self.count[d].div_ceil(tile[d].into()));
-            let grid = move |done: u64| (self.first[d] + done * tile, (blocks - done).min(MAX_BLOCKS[d]) as u32);
-            (0..blocks).step_by(MAX_BLOCKS[d] as usize).map(grid)
-        };
-        along(2)
-            .flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| ([x.0, y.0, z.0], [x.1, y.1, z.1]))))
-    }
+    along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| ([x.0, y.0, z.0], [x.1, y.1, z.1]))))
 }
 
 /// Whole warps that lie along rows, in groups small enough for every multiprocessor to get some.
@@ -52,25 +28,22 @@ pub fn choose_local_size(global: [u64; 3], multiprocessors: u32) -> [u64; 3] {
         // Among equals, a compact group shares the most.
         filled + 0.5 * coalesced - 0.1 * (size / ideal).log2().abs() - 1e-5 * (x + y + 2 * z) as f32
     };
-    let divisors = |d: usize, most: u64| {
-        (1..=most.min(MAX_ITEM_SIZES[d]).min(global[d])).filter(move |&n| global[d].is_multiple_of(n))
-    };
-    let most = u64::from(MAX_GROUP_SIZE);
-    let sizes = divisors(0, most)
-        .flat_map(|x| divisors(1, most / x).flat_map(move |y| divisors(2, most / x / y).map(move |z| [x, y, z])));
+    let sizes = dividing_sizes(global, MAX_GROUP_SIZE.into()).filter(|size| size[2] <= MAX_ITEM_SIZES[2]);
     sizes.max_by(|a, b| merit(a).total_cmp(&merit(b))).unwrap_or([1; 3])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use cruller_format::launch::Launch;
+    use cruller_runtime::groups::by_size;
 
     #[test]
     fn grids_cover_each_group_once() {
         let (global_size, local_size) = ([10, 200_001, 3], [4, 2, 4]);
         let range = Launch { global_size, local_size, num_groups: [3, 100_001, 1], ..Launch::default() };
         let grids = by_size(&range)
-            .flat_map(|groups| groups.grids([1; 3]).map(move |(first, blocks)| (first, blocks, groups.size)));
+            .flat_map(|groups| grids(groups, [1; 3]).map(move |(first, blocks)| (first, blocks, groups.size)));
         let expected = [
             ([0, 0, 0], [2, 65535, 1], [4, 2, 3]),
             ([0, 65535, 0], [2, 34465, 1], [4, 2, 3]),

@@ -11,6 +11,7 @@ use cruller_format::launch::MAX_ALIGNMENT;
 use cruller_runtime::Result;
 use cruller_runtime::device::{DeviceKernel, KernelLaunch};
 use cruller_runtime::event::Command;
+use cruller_runtime::groups::by_size;
 use cruller_runtime::os::Lock;
 use cruller_runtime::variants::{Fallback, History, Policy, Variants};
 use std::sync::atomic::AtomicU32;
@@ -106,7 +107,7 @@ impl DeviceKernel for Kernel {
     }
 
     fn prepare(self: Arc<Self>, request: KernelLaunch) -> Result<Box<dyn Command>> {
-        if grid::by_size(&request.range).any(|groups| groups.size != request.range.local_size) {
+        if by_size(&request.range).any(|groups| groups.size != request.range.local_size) {
             self.variants.general()?;
         }
         Ok(Box::new(Launch::new(self.history(&request)?, self, request)))

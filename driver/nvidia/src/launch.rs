@@ -2,7 +2,7 @@
 
 use crate::code::Code;
 use crate::cuda::{FUNC_MAX_DYNAMIC_SHARED_SIZE_BYTES, call};
-use crate::grid::{self, Groups};
+use crate::grid::grids;
 use crate::kernel::Kernel;
 use crate::marks::Event;
 use crate::memory::Allocation;
@@ -14,6 +14,7 @@ use cruller_format::program::ArgKind;
 use cruller_runtime::device::{KernelLaunch, RootDevice};
 use cruller_runtime::discrete::DeviceMemory;
 use cruller_runtime::event::Command;
+use cruller_runtime::groups::{Groups, by_size};
 use cruller_runtime::kernel::use_of;
 use cruller_runtime::memory::residency::Use;
 use cruller_runtime::stream::{self, Progress};
@@ -120,7 +121,7 @@ impl Command for Launch {
         let is_timed = number.is_some_and(|number| number < 4 || number % TIMED_EVERY == 0);
         let start = is_timed.then(|| Event::record(stream, true)).transpose()?;
         let submission = Submission { launch: self, device: queue.device, stream, printf };
-        let launched = grid::by_size(&self.request.range).try_for_each(|groups| submission.run(groups));
+        let launched = by_size(&self.request.range).try_for_each(|groups| submission.run(groups));
         self.timing = start.and_then(|start| Some([start, Event::record(stream, true).ok()?]));
         self.is_submitted = true;
         let printed = buffer.as_ref().map_or(Ok(()), |buffer| self.print(stream, buffer));
@@ -155,8 +156,7 @@ impl Submission<'_> {
         let Launch { history, kernel, request, .. } = self.launch;
         let code = if groups.size == request.range.local_size { history.best() } else { kernel.variants.general()? };
         probes::around(self.stream, code, |probes| {
-            groups
-                .grids(code.about.ptx().tile)
+            grids(groups, code.about.ptx().tile)
                 .try_for_each(|(first, blocks)| self.grid(code, first, blocks, groups.size, probes))
         })
     }

@@ -12,6 +12,7 @@ pub mod error;
 pub mod event;
 pub mod executable;
 pub mod extensions;
+pub mod groups;
 pub mod kernel;
 pub mod memory;
 pub mod object;

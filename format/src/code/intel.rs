@@ -171,10 +171,6 @@ impl KernelCode {
 }
 
 impl GenCode {
-    pub fn summary(&self, lanes: u32) -> String {
-        format!("SIMD{lanes}, {} registers, {} spilled", self.registers, self.spills)
-    }
-
     /// The file and line that the instruction at this offset came from.
     pub fn source_line(&self, offset: u32) -> Option<(&str, u32)> {
         let line = self.lines[..self.lines.partition_point(|line| line.offset <= offset)].last()?;
