@@ -145,8 +145,10 @@ const CAPABILITIES: &[(&[u32], &str)] = &[
     (&[13, 20, 43, 44, 46, 47], "__opencl_c_images"),
     (&[14], "__opencl_c_read_write_images"),
     (&[38], "__opencl_c_generic_address_space"),
-    // Groups, SubgroupDispatch and GroupNonUniform.
-    (&[18, 58, 61], "__opencl_c_subgroups"),
+    // Groups.
+    (&[18], "__opencl_c_work_group_collective_functions"),
+    // SubgroupDispatch and GroupNonUniform.
+    (&[58, 61], "__opencl_c_subgroups"),
     (&[62], "cl_khr_subgroup_non_uniform_vote"),
     (&[63], "cl_khr_subgroup_non_uniform_arithmetic"),
     (&[64], "cl_khr_subgroup_ballot"),

@@ -97,3 +97,16 @@ fn the_dispatch_table_suggests_a_local_size() {
     succeed(unsafe { suggest(device.handle, kernel.handle, 1, null(), &60, &mut local) });
     assert_eq!(local, 6);
 }
+
+#[test]
+fn queries_agree_with_the_features_that_the_device_has() {
+    let (device, mut count) = (Device::open(), 0);
+    let (flags, shape) = (CL_MEM_KERNEL_READ_AND_WRITE, CL_MEM_OBJECT_IMAGE2D);
+    succeed(unsafe { clGetSupportedImageFormats(device.context, flags, shape, 0, null_mut(), &mut count) });
+    assert_eq!(count > 0, device.info::<u32>(CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS)[0] > 0);
+    // All devices have work-group functions, for which SPIR-V needs the capability `Groups`.
+    let takes_spirv = device.info::<u8>(CL_DEVICE_IL_VERSION).len() > 1;
+    assert!(!takes_spirv || device.info::<u32>(CL_DEVICE_SPIRV_CAPABILITIES).contains(&18));
+    // The platform's version counts, not the device's.
+    assert_eq!(device.build("kernel void k(local int *p) {}", "").kernel("k").try_set_arg(0, &Local(0)), CL_SUCCESS);
+}

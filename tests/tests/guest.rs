@@ -28,20 +28,24 @@ fn alone(body: impl FnOnce()) {
     }
 }
 
-/// The `status` file of each of the driver's threads that has started and gone to sleep; at least one.
+/// The `status` file of each of the driver's threads that has started.
+fn all_our_threads() -> Vec<String> {
+    let tasks = fs::read_dir("/proc/self/task").unwrap();
+    let statuses = tasks.filter_map(|task| fs::read_to_string(task.unwrap().path().join("status")).ok());
+    statuses.filter(|status| field(status, "Name").starts_with("cruller ")).collect()
+}
+
+/// Those that have gone to sleep; at least one.
 fn our_threads() -> Vec<String> {
-    for _ in 0..3000 {
-        let tasks = fs::read_dir("/proc/self/task").unwrap();
-        let statuses = tasks.filter_map(|task| fs::read_to_string(task.unwrap().path().join("status")).ok());
-        let ours: Vec<_> = statuses
-            .filter(|status| field(status, "Name").starts_with("cruller ") && field(status, "State").starts_with('S'))
-            .collect();
-        if !ours.is_empty() {
-            return ours;
-        }
-        thread::sleep(Duration::from_millis(10));
-    }
-    panic!("the driver has no thread");
+    let asleep = || Vec::from_iter(all_our_threads().into_iter().filter(|it| field(it, "State").starts_with('S')));
+    eventually(|| Some(asleep()).filter(|threads| !threads.is_empty()))
+}
+
+#[track_caller]
+fn eventually<T>(look: impl Fn() -> Option<T>) -> T {
+    (0..3000)
+        .find_map(|_| look().or_else(|| (thread::sleep(Duration::from_millis(10)), None).1))
+        .expect("it never came")
 }
 
 fn field<'a>(status: &'a str, name: &str) -> &'a str {
@@ -118,8 +122,7 @@ fn a_killed_compiler_is_replaced_and_none_outlives_its_host() {
         let folder = scratch();
         let mark = folder.path().to_str().unwrap();
         Child::new(mark).env("CRULLER_CACHE_DIR", "").run();
-        let are_gone = || (thread::sleep(Duration::from_millis(10)), compilers_with(mark).is_empty()).1;
-        return assert!((0..3000).any(|_| are_gone()));
+        return eventually(|| compilers_with(mark).is_empty().then_some(()));
     };
     assert!(works(1));
     assert!(compilers_with(&mark).into_iter().map(|pid| unsafe { libc::kill(pid, libc::SIGKILL) }).count() > 0);
@@ -246,11 +249,13 @@ fn a_warm_process_stays_small_and_an_idle_one_sleeps() {
 
     assert!(works(1));
     let switches =
-        || our_threads().iter().map(|status| field(status, "voluntary_ctxt_switches").to_owned()).collect::<Vec<_>>();
-    let sleep_on = || {
+        || Vec::from_iter(all_our_threads().iter().map(|it| field(it, "voluntary_ctxt_switches").to_owned()));
+    eventually(|| {
         let before = switches();
         thread::sleep(Duration::from_millis(200));
-        switches() == before
-    };
-    assert!((0..100).any(|_| sleep_on()), "an idle thread keeps waking");
+        (switches() == before).then_some(())
+    });
+    // Or else they would keep a process alive whose own threads have ended.
+    eventually(|| all_our_threads().is_empty().then_some(()));
+    assert!(works(1));
 }

@@ -172,7 +172,10 @@ fn one_round(round: u64) {
 fn eight_threads_build_random_graphs_on_shared_queues() {
     for round in 0..5 * scale() as u64 {
         let (sender, done) = mpsc::channel();
-        thread::spawn(move || sender.send(one_round(round)));
+        thread::spawn(move || {
+            one_round(round);
+            sender.send(())
+        });
         done.recv_timeout(Duration::from_secs(120)).unwrap_or_else(|cause| panic!("round {round}: {cause}"));
     }
 }

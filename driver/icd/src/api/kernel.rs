@@ -43,9 +43,6 @@ pub fn clSetKernelArg(kernel: Ref<Kernel>, index: cl_uint, size: usize, value: I
     let kind = kernel.arg_info(index)?.kind;
     if kind == ArgKind::Local {
         ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "argument {index} is local, so its value must be null");
-        let allows_none =
-            || kernel.program.devices.iter().any(|device| device.properties().target.opencl_version >= 310);
-        ensure!(size > 0 || allows_none(), CL_INVALID_ARG_SIZE, "argument {index} is local, so its size must not be 0");
         return kernel.set_arg(index, Arg::Local(size as u64));
     }
     let expected = if let ArgKind::Value { size } = kind { size as usize } else { size_of::<cl_mem>() };

@@ -6,7 +6,7 @@ use super::format::ImageFormat;
 use super::transfer::{Copy, Extent, Pitches, Place, complete_pitches};
 use super::{Creation, HostPointer, Memory, Storage};
 use crate::context::Context;
-use crate::device::ImageLimits;
+use crate::device::{ImageLimits, Properties};
 use crate::{Result, bail, ensure, error};
 use cruller_format::launch::ImageArg;
 use cruller_format::program::ImageShape::{self, *};
@@ -55,9 +55,13 @@ pub fn supported_formats(
 ) -> impl Iterator<Item = ImageFormat> {
     // CL_MEM_READ_WRITE is the default, and many applications pass it for images that they only read.
     let writes = flags & (CL_MEM_WRITE_ONLY | CL_MEM_KERNEL_READ_AND_WRITE) != 0;
+    let suits = move |about: &&Properties| {
+        flags & CL_MEM_KERNEL_READ_AND_WRITE == 0 || about.has("__opencl_c_read_write_images")
+    };
     let is_listed = move |format: &ImageFormat| {
+        let devices = context.devices.iter().map(|device| device.properties()).filter(suits);
         (format.order != CL_DEPTH || matches!(shape, D2 | D2Array))
-            && limits(context).filter_map(|limits| limits.supports).any(|supports| supports(*format, writes))
+            && devices.filter_map(|about| about.images.supports).any(|supports| supports(*format, writes))
     };
     ImageFormat::all().filter(is_listed)
 }

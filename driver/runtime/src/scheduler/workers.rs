@@ -1,4 +1,4 @@
-//! The pool's threads. An idle one watches a cache line of its own for a while, and then sleeps.
+//! The pool's threads. An idle one watches a cache line of its own for a while, then sleeps, and then ends.
 //!
 //! A job goes straight to the workers that watch, and its owner keeps their accounts. So launches that follow each
 //! other closely take the scheduler's lock twice each, however many cores they run on.
@@ -9,9 +9,12 @@ use crate::os::{self, THREADS, now};
 use std::ptr::{dangling_mut, from_ref, null_mut};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
 /// The most workers that one thread wakes at a time, since each costs it a system call.
 const FAN_OUT: usize = 3;
+/// How long one sleeps before it ends. A process whose own threads have all ended would otherwise last for ever.
+const LONGEST_SLEEP: Duration = Duration::from_secs(2);
 /// In an inbox: there is work on offer.
 const LOOK: *mut Job<'static> = dangling_mut();
 
@@ -34,6 +37,8 @@ enum Status {
     /// To the job at this address. It counts as busy, and watches again once it has helped.
     Lent(usize),
     Asleep,
+    /// Its place is free.
+    Ended,
 }
 
 fn lent_to(job: &Job) -> Status {
@@ -84,8 +89,11 @@ impl Scheduler {
                     _ => worker.inbox.0.store(LOOK, Ordering::Relaxed),
                 }
             } else {
-                let index = state.workers.len();
+                let index = first(Status::Ended).unwrap_or(state.workers.len());
                 match os::spawn_thread("cruller worker", move || self.work(index)) {
+                    Ok(started) if let Some(worker) = state.workers.get_mut(index) => {
+                        (worker.thread, worker.status) = (started.thread().clone(), Status::Active)
+                    }
                     Ok(started) => state.workers.push(Worker {
                         thread: started.thread().clone(),
                         inbox: Box::leak(Box::default()),
@@ -103,10 +111,10 @@ impl Scheduler {
         sleepers
     }
 
-    fn work(&'static self, index: usize) -> ! {
+    fn work(&'static self, index: usize) {
         HOME.set(index + 1);
         let mut state = self.state.lock();
-        loop {
+        while state.workers[index].status != Status::Ended {
             state = if let Some(work) = state.take(None) {
                 self.perform(state, work, None)
             } else if let Some(&(_, from)) = state.ready.front().filter(|_| state.busy < *THREADS) {
@@ -117,7 +125,7 @@ impl Scheduler {
         }
     }
 
-    /// For a looking worker that has found nothing. It returns looking again.
+    /// For a looking worker that has found nothing. It returns looking again, or ended.
     fn rest(&'static self, mut state: Guard, index: usize) -> Guard {
         state.looking -= 1;
         let watchers = state.workers.iter().filter(|worker| worker.status == Status::Watching).count();
@@ -132,13 +140,18 @@ impl Scheduler {
                     (state.busy, state.looking) = (state.busy - 1, state.looking + 1);
                     return state;
                 }
-                Status::Watching | Status::Asleep => {}
+                Status::Watching | Status::Asleep | Status::Ended => {}
             }
         }
         state.workers[index].status = Status::Asleep;
+        let start = Instant::now();
         while state.workers[index].status == Status::Asleep {
+            let Some(left) = LONGEST_SLEEP.checked_sub(start.elapsed()) else {
+                state.workers[index].status = Status::Ended;
+                break;
+            };
             drop(state);
-            thread::park();
+            thread::park_timeout(left);
             state = self.state.lock();
         }
         state
