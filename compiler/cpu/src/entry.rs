@@ -166,7 +166,7 @@ fn describe(layout: &Layout, inputs: &Inputs) -> KernelCode {
         scratch_fixed: if inputs.has_barriers {
             0
         } else {
-            frame.private.size * u64::from(layout.regions[0].tile.lanes())
+            frame.private.size * u64::from(layout.regions[0].tile.lanes().max(frame.private.interleaved.unwrap_or(0)))
         },
         scratch_per_item: if inputs.has_barriers { frame.private.size + layout.item_bytes } else { 0 },
         lane_dimension: frame.order[0] as u32,

@@ -43,8 +43,15 @@ pub fn choose<'a>(
     if candidates.iter().any(is_wanted) {
         candidates.retain(is_wanted);
     }
-    for (width, order) in candidates {
-        let (ready, private) = prepared.entry(width).or_insert_with(|| prepare(&module, width, inputs, setting));
+    // Several vectors share a tile only if their private arrays are interleaved together.
+    let may_share = setting.is_thorough() && !inputs.has_barriers && !module.kernel().slots.is_empty();
+    let with_parts = |(width, order)| [1, 2, 4].map(|parts| (width, order, parts));
+    for (width, order, parts) in candidates.into_iter().flat_map(with_parts) {
+        if parts > 1 && (!may_share || width == 1) {
+            continue;
+        }
+        let (ready, private) =
+            prepared.entry((width, parts)).or_insert_with(|| prepare(&module, width, parts, inputs, setting));
         observe("lower_private", ready);
         let extents = order.map(|dimension| extents(inputs, setting)[dimension]);
         let layout = plan(ready.clone(), Frame { inputs, setting, width, order, extents, private: *private });
@@ -124,8 +131,8 @@ fn group_shapes(kernel: &Function, flow: &Flow, inputs: &Inputs) -> Shapes {
     )
 }
 
-/// The passes that depend on the width alone.
-fn prepare(module: &Module, width: u32, inputs: &Inputs, setting: Setting) -> (Module, PrivateLayout) {
+/// The passes that depend only on the width, and on how many vectors' private arrays are interleaved.
+fn prepare(module: &Module, width: u32, parts: u32, inputs: &Inputs, setting: Setting) -> (Module, PrivateLayout) {
     let mut module = module.clone();
     // The sums may wrap, which costs a guard at each access unless buffers are small, and scalars a sign extension.
     if (setting.is_small() && width > 1) || inputs.has_barriers {
@@ -137,7 +144,7 @@ fn prepare(module: &Module, width: u32, inputs: &Inputs, setting: Setting) -> (M
     if width > 1 {
         module.functions.values_mut().for_each(cruller_passes::scalarize);
     }
-    let private = cruller_passes::lower_private(&mut module, width, private_base);
+    let private = cruller_passes::lower_private(&mut module, width * parts, private_base);
     for function in module.functions.values_mut() {
         cruller_passes::opt_dead_code(function);
         cruller_passes::close_loops(function);

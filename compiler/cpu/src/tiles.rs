@@ -11,8 +11,8 @@ use cruller_passes::Region;
 use cruller_passes::analysis::Flow;
 use cruller_passes::vectorize::{Plan, Tile, assumable};
 
-/// A tile has no more copies of a region than make this many instructions.
-const TILE_SIZE: usize = 4_000;
+/// A tile has no more copies of a region than make this many instructions: in a hurry, and with none.
+const TILE_SIZES: [usize; 2] = [4_000, 12_000];
 /// In a tile's row.
 const MAX_LANES: u32 = 64;
 
@@ -122,8 +122,13 @@ impl Frame<'_> {
         let (function, single) = (plan.function, plan.tile);
         // Parts make their calls in turn, and so can share the callees' private memory.
         let has_no_private = self.private.size == 0 || (function.slots.is_empty() && !self.inputs.has_barriers);
-        // Scalars have a block of it each, and a row of them has those side by side.
-        if (!has_no_private && self.width > 1) || self.inputs.has_sub_groups || may_spin(function) {
+        // Otherwise it is laid out for one row: interleaved, or in a block for each work-item.
+        let most_lanes = match self.private.interleaved {
+            _ if has_no_private || self.width == 1 => MAX_LANES,
+            _ if self.inputs.has_barriers || !self.setting.is_thorough() => self.width,
+            interleaved => interleaved.unwrap_or(MAX_LANES),
+        };
+        if most_lanes == self.width || self.inputs.has_sub_groups || may_spin(function) {
             return vec![single];
         }
         let most_rows = if has_no_private { self.extents[1].typical } else { 1 };
@@ -132,7 +137,7 @@ impl Frame<'_> {
             forced.map(|(parts, rows)| (parts.parse::<u32>(), rows.parse::<u32>()))
         {
             return vec![Tile {
-                parts: parts.next_power_of_two(),
+                parts: parts.next_power_of_two().min(if has_no_private { 8 } else { most_lanes / self.width }),
                 rows: if has_no_private { rows.next_power_of_two() } else { 1 },
                 ..single
             }];
@@ -141,14 +146,14 @@ impl Frame<'_> {
 
         let all =
             [1, 2, 4, 8, 16].into_iter().flat_map(|rows| [1, 2, 4, 8].map(|parts| Tile { parts, rows, ..single }));
+        // Sixteen rows overflow a cache set, and pay only if they save writing half lines.
+        let most_rows = if self.inputs.has_barriers { most_rows.min(8) } else { most_rows };
         let fits = |tile: &Tile| {
-            tile.lanes() <= self.extents[0].typical.min(MAX_LANES)
+            tile.lanes() <= self.extents[0].typical.min(most_lanes)
                 && tile.rows <= most_rows
-&& (self.setting.known.is_some() || (tile.rows == 1 && only_computes))
+                && (self.setting.known.is_some() || (tile.rows == 1 && only_computes))
                 && tile.vectors() <= 16
- // Sixteen rows overflow a cache set, and pay only if they save writing half lines.
- && (tile.rows <= 8 || !self.inputs.has_barriers)
-                && size * tile.vectors() as usize <= TILE_SIZE
+                && size * tile.vectors() as usize <= TILE_SIZES[usize::from(self.setting.is_thorough())]
         };
         all.filter(|tile| *tile == single || fits(tile)).collect()
     }

@@ -13,6 +13,8 @@ pub struct PrivateLayout {
     pub size: u64,
     /// From one lane's first byte to the next lane's.
     pub lane_stride: u64,
+    /// How many lanes are interleaved, if any are.
+    pub interleaved: Option<u32>,
 }
 
 /// Keeps the first variable's offset from being the null pointer, and has any type's alignment.
@@ -44,7 +46,7 @@ pub fn lower_private(module: &mut Module, width: u32, base: impl Fn(&Function) -
             }
         });
     }
-    PrivateLayout { size, lane_stride: granule.map_or(size, u64::from) }
+    PrivateLayout { size, lane_stride: granule.map_or(size, u64::from), interleaved: granule.map(|_| width) }
 }
 
 fn is_private(function: &Function, value: Value) -> bool {
