@@ -62,8 +62,11 @@ pub fn choose<'a>(
         }
         let fewest = &mut fewest_cycles[usize::from(width > 1)];
         *fewest = fewest.min(layout.cost.fewest_cycles);
-        // Earlier candidates are the more natural ones.
-        if best.as_ref().is_none_or(|best| setting.price(layout.cost) < 0.85 * setting.price(best.cost)) {
+        // Earlier candidates are the more natural ones. But the estimate of a second vector's spills errs high, and
+        // such code has to beat a single vector's in a trial.
+        let is_pair = |best: &Layout| parts == 2 && (best.frame.width, best.frame.order) == (width, order);
+        let margin = |best: &Layout| if is_pair(best) { 1.1 } else { 0.85 };
+        if best.as_ref().is_none_or(|best| setting.price(layout.cost) < margin(best) * setting.price(best.cost)) {
             best = Some(layout);
         }
     }

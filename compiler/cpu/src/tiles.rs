@@ -155,7 +155,11 @@ impl Frame<'_> {
                 && tile.vectors() <= 16
                 && size * tile.vectors() as usize <= TILE_SIZES[usize::from(self.setting.is_thorough())]
         };
-        all.filter(|tile| *tile == single || fits(tile)).collect()
+        let laid_out_for = self.private.interleaved.filter(|_| !has_no_private);
+        match laid_out_for.map(|lanes| Tile { parts: lanes / self.width, ..single }).filter(fits) {
+            Some(tile) => vec![tile],
+            None => all.filter(|tile| *tile == single || fits(tile)).collect(),
+        }
     }
 
     fn assumable(&self, region: &PlannedRegion, tile: Tile) -> SecondaryMap<Value, bool> {

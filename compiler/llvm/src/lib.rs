@@ -102,6 +102,7 @@ impl X86 {
         let pipeline = if has_many_blocks { LINEAR_PIPELINE } else { pipeline };
         module.run_passes(&format!("{pipeline},function(cut-long-blocks)"), Some(&machine));
         if self.level == X86Level::Avx512 {
+            ternary_logic::fuse_bitwise(&module);
             ternary_logic::keep_masks_apart(&module);
         }
         observe("tidy", &module);

@@ -29,6 +29,7 @@ impl Model<'_> {
         let (registers, lanes) = (self.registers(widest, width), (width * ty.lanes()) as f32);
         let lacks_avx512 = lanes > 1.0 && self.setting.level() < X86Level::Avx512;
         let by_constant = args.last().is_some_and(|&arg| self.function.constant(arg).is_some());
+        let is_bitwise = |it: &Value| matches!(self.function[*it].op, Op::Binary(And | Or | Xor));
         self.copies(value)
             * match op {
                 Op::Load(_) => return self.access(args[0], *ty, false),
@@ -62,6 +63,8 @@ impl Model<'_> {
                 Op::Offset | Op::Cast(CastOp::SExt | CastOp::Trunc | CastOp::Bits) if lanes == 1.0 => 0.05,
                 _ if lanes == 1.0 && !widest.is_float() => 0.2,
                 Op::Binary(Mul) => 0.5 * registers,
+                // Two or three of these mostly become one `vpternlog`.
+                _ if !lacks_avx512 && is_bitwise(&value) && args.iter().any(is_bitwise) => 0.08 * registers,
                 _ if !widest.is_float() => 0.33 * registers,
                 _ => 0.45 * registers,
             }
