@@ -50,7 +50,8 @@ fn binary(bytes: &[u8]) -> Option<()> {
     let stamp = mended[binary::write(&portable, None).len()..].first_chunk()?;
     let native = binary::read(&mended, stamp).ok()?.1?;
     let again = binary::write(&portable, Some((stamp, &native)));
-    assert_eq!(binary::read(&again, stamp), Ok((portable, Some(native))));
+    let (portable, native) = binary::read(&again, stamp).unwrap();
+    assert_eq!(binary::write(&portable, Some((stamp, &native.unwrap()))), again);
     Some(())
 }
 

@@ -125,7 +125,7 @@ impl Region {
             None
         } else if self.width == 1 {
             Some(self.vertical)
-        } else if self.width >= channels || self.vertical == self.width * self.horizontal {
+        } else if self.width >= channels || self.vertical as u32 == self.width as u32 * self.horizontal as u32 {
             Some(self.horizontal)
         } else {
             None

@@ -79,3 +79,9 @@ fn a_jump_beyond_reach_is_refused() {
     assert!(encode(&GEN9, &program).is_ok());
     assert_eq!(encode(&GEN7, &program).unwrap_err().index, 0);
 }
+
+#[test]
+fn a_reserved_width_has_no_stride() {
+    // 64 times 4 is 0 in a byte.
+    assert_eq!(cruller_gen_isa::Region::new(0, 64, 4).stride(128), None);
+}
