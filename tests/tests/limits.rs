@@ -54,10 +54,11 @@ fn time_and_memory() {
         }
         Some("time") => refused(endless, "its limit of 50ms"),
         _ => {
-            let limit = libc::rlimit { rlim_cur: 2 << 30, rlim_max: 2 << 30 };
+            let limit = libc::rlimit { rlim_cur: 256 << 20, rlim_max: 256 << 20 };
             // SAFETY: the call only reads the limit.
             assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) }, 0);
             refused(endless, "its limit of memory");
+            assert!(Device::open().try_build(kernel("", "*p = __TIME__[0];"), "").is_ok());
         }
     }
 }

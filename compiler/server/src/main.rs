@@ -22,7 +22,7 @@ fn main() -> std::io::Result<()> {
         eprintln!("cruller-compiler is started by the driver. To compile a file, use `cruller compile`.");
         std::process::exit(2);
     }
-    limit_memory();
+    let stack = STACK_BYTES.min(limit_memory() as usize / 4);
     let serve = || {
         while let Ok(request) = receive(stdin().lock()) {
             send(stdout().lock(), &pipeline::answer(&request))?;
@@ -30,7 +30,10 @@ fn main() -> std::io::Result<()> {
         Ok(())
     };
     std::thread::spawn(end_with_host);
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?.join().unwrap_or_else(|_| std::process::exit(101))
+    let server = std::thread::Builder::new().stack_size(stack).spawn(serve);
+    let server =
+        server.map_err(|cause| std::io::Error::other(format!("no thread with a stack of {stack} bytes: {cause}")))?;
+    server.join().unwrap_or_else(|_| std::process::exit(101))
 }
 
 unsafe extern "C" {
@@ -44,7 +47,8 @@ extern "C" fn hear_allocator(error: c_int, _: *mut c_void) {
     }
 }
 
-fn limit_memory() {
+/// Returns the limit, which may be the host's lower one.
+fn limit_memory() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointers come from references.
     unsafe {
@@ -53,6 +57,7 @@ fn limit_memory() {
         libc::setrlimit(libc::RLIMIT_DATA, &limit);
         mi_register_error(hear_allocator, std::ptr::null_mut());
     }
+    limit.rlim_cur
 }
 
 /// A long compilation would not notice that nobody is left to read its answer, and a forked child of the host's keeps
