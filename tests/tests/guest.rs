@@ -125,7 +125,7 @@ fn a_killed_compiler_is_replaced_and_none_outlives_its_host() {
         return eventually(|| compilers_with(mark).is_empty().then_some(()));
     };
     assert!(works(1));
-    assert!(compilers_with(&mark).into_iter().map(|pid| unsafe { libc::kill(pid, libc::SIGKILL) }).count() > 0);
+    assert_eq!(unsafe { libc::kill(compilers_with(&mark)[0], libc::SIGKILL) }, 0);
     assert!(works(2));
     // This child holds the compiler's socket until the test has ended.
     if unsafe { libc::fork() } == 0 {

@@ -3,6 +3,7 @@
 mod allocation;
 pub mod format;
 pub mod image;
+pub mod migration;
 pub mod residency;
 pub mod shared;
 mod stores;
@@ -16,8 +17,9 @@ use crate::os::{self, Mapping};
 use crate::{Result, ensure, error};
 use cruller_format::launch::MAX_ALIGNMENT;
 use image::Image;
+use migration::Maps;
 use opencl_sys::*;
-use residency::{Maps, Residency};
+use residency::Residency;
 use std::sync::Arc;
 use transfer::{Copy, Place};
 

@@ -6,7 +6,8 @@
 //! A command holds the regions that it may touch, so a region that is freed early lasts until the command ends.
 
 use super::HostPointer;
-use super::residency::{Location, Maps, Residency, Use};
+use super::migration::Maps;
+use super::residency::{Location, Residency, Use};
 use super::{Allocation, Creation, Memory, Storage};
 use crate::context::Context;
 use crate::device::RootDevice;

@@ -1,6 +1,7 @@
 //! Copies and fills. Each is of a box of bytes, whether the ends are buffers, images or the host's memory.
 
-use super::residency::{Claim, Location, Use};
+use super::migration::Claim;
+use super::residency::{Location, Use};
 use super::stores::{self, PERIOD};
 use super::{HostPointer, Memory};
 use crate::device::RootDevice;
