@@ -2,6 +2,7 @@
 
 mod emit;
 mod image;
+mod masked_stores;
 mod ptx;
 mod ternary_logic;
 mod widen;
@@ -104,6 +105,7 @@ impl X86 {
         if self.level == X86Level::Avx512 {
             ternary_logic::fuse_bitwise(&module);
             ternary_logic::keep_masks_apart(&module);
+            masked_stores::keep_truncations_apart(&module);
         }
         observe("tidy", &module);
         generate(&machine, &module)
