@@ -1,6 +1,7 @@
 //! The LLVM back end: emits the IR as LLVM's, and turns that into an x86 image that the driver can map, or into PTX.
 
 mod emit;
+mod fence;
 mod image;
 mod masked_stores;
 mod ptx;

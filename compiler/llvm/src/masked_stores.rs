@@ -1,15 +1,16 @@
 //! Works round a fault of LLVM 22 on AVX-512.
 //!
 //! It folds a truncation into a masked store. If the mask then proves to have one lane, it stores that lane at its
-//! first width, over its neighbours. A fence, which costs nothing but the fold, keeps the two apart.
+//! first width, over its neighbours. A fence keeps the two apart.
 
-use cruller_bindings::{Builder, Module, Opcode::LLVMBitCast, TypeKind, Value};
+use crate::fence::fence_operand;
+use cruller_bindings::{Builder, Module, TypeKind, Value};
 
 pub fn keep_truncations_apart(module: &Module) {
     let (build, context) = (Builder::new(module), module.context);
     let stores = module.functions().filter(|it| it.name().starts_with("llvm.masked.store")).flat_map(Value::calls);
     for store in stores.collect::<Vec<_>>() {
-        let (value, ty) = (store.operand(0), store.operand(0).ty());
+        let ty = store.operand(0).ty();
         if ty.element().kind() != TypeKind::LLVMIntegerTypeKind || ty.element().int_bits() == 64 {
             continue;
         }
@@ -20,8 +21,6 @@ pub fn keep_truncations_apart(module: &Module) {
             // No instruction truncates to such a size.
             _ => continue,
         };
-        build.before(store);
-        let fenced = build.intrinsic("llvm.arithmetic.fence", &[floats], &[build.cast(LLVMBitCast, value, floats)]);
-        store.set_operand(0, build.cast(LLVMBitCast, fenced, ty));
+        fence_operand(&build, store, 0, floats);
     }
 }

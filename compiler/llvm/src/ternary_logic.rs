@@ -1,5 +1,6 @@
 //! AVX-512's `vpternlog`, which computes any function of three vectors bit by bit.
 
+use crate::fence::fence_operand;
 use cruller_bindings::{Builder, Module, Opcode::*, TypeKind, Value};
 use std::collections::HashMap;
 
@@ -10,7 +11,7 @@ const MOST_CUTS: usize = 6;
 /// Works round a fault of LLVM 22 (llvm/llvm-project#157929).
 ///
 /// When it folds both a mask and a memory operand into `vpternlog`, it may permute the truth table the wrong way.
-/// So a fence, which costs nothing but the fold, goes between a select and any arm that could become that instruction.
+/// So a fence goes between a select and any arm that could become that instruction.
 pub fn keep_masks_apart(module: &Module) {
     let build = Builder::new(module);
     let is_masked =
@@ -25,13 +26,7 @@ pub fn keep_masks_apart(module: &Module) {
         let has_plain_width =
             ty.element().kind() != TypeKind::LLVMIntegerTypeKind || ty.element().int_bits().is_power_of_two();
         for arm in [1, 2].into_iter().filter(|&arm| has_plain_width && may_merge_bits(select.operand(arm))) {
-            build.before(select);
-            let fenced = build.intrinsic(
-                "llvm.arithmetic.fence",
-                &[floats],
-                &[build.cast(LLVMBitCast, select.operand(arm), floats)],
-            );
-            select.set_operand(arm, build.cast(LLVMBitCast, fenced, ty));
+            fence_operand(&build, select, arm, floats);
         }
     }
 }

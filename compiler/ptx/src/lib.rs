@@ -15,8 +15,6 @@ use cruller_format::program::KernelInfo;
 use cruller_format::target::Target;
 use cruller_ir::{Builder, Module, Op, Type, Value};
 
-pub use pointers::unwritten_buffers;
-
 /// What a kernel is compiled for.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
@@ -53,7 +51,7 @@ pub fn lower(
     setting: Setting,
     observe: &mut dyn FnMut(&str, &Module),
 ) -> (Module, KernelCode) {
-    let unwritten = unwritten_buffers(module.kernel());
+    let unwritten = pointers::unwritten_buffers(module.kernel());
     for function in module.functions.values_mut() {
         cruller_passes::scalarize(function);
         opt_carry_products::opt_carry_products(function);

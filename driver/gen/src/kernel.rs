@@ -118,14 +118,12 @@ impl Kernel {
             CL_MEM_OBJECT_ALLOCATION_FAILURE,
             "argument {index} exceeds the device's {most} bytes"
         );
-        let is_foreign = memory.flags & CL_MEM_USE_HOST_PTR != 0 && !memory.is_shared;
-        // Many programs write to buffers that they call read-only. Only their own pages may really be so.
         let is_writable = match self.info().args[index].kind {
             ArgKind::Constant | ArgKind::Image { access: ImageAccess::Read, .. } => false,
-            _ => !is_foreign || memory.flags & CL_MEM_READ_ONLY == 0,
+            _ => !memory.may_be_protected(),
         };
         let block = Block { bytes: memory.address..memory.address + size, is_writable };
-        Ok(Argument { index, block, is_foreign, image: memory.image })
+        Ok(Argument { index, block, is_foreign: memory.is_foreign(), image: memory.image })
     }
 }
 

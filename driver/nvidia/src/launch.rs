@@ -21,7 +21,6 @@ use cruller_runtime::stream::{self, Progress};
 use cruller_runtime::trace::record::KernelKey;
 use cruller_runtime::variants::History;
 use cruller_runtime::{Result, error, printf};
-use opencl_sys::CL_MEM_USE_HOST_PTR;
 use smallvec::SmallVec;
 use std::any::Any;
 use std::ffi::c_void;
@@ -62,10 +61,9 @@ impl Launch {
         self.request.regions.iter().try_for_each(|region| region.acquire(Some(device)))?;
         for (index, memory) in &self.request.memories {
             let arg = &self.kernel.variants.info().args[*index];
-            // Many programs write to buffers that they call read-only. Only their own pages may really be so.
             let purpose = match arg.kind {
                 ArgKind::Global if self.history.first_code().about.ptx().unwritten[*index] => Use::Read,
-                ArgKind::Global if memory.flags & CL_MEM_USE_HOST_PTR == 0 => Use::Write,
+                ArgKind::Global if !memory.may_be_protected() => Use::Write,
                 kind => use_of(kind, memory),
             };
             let address = memory.acquire_all(Some(device), purpose)? as u64;

@@ -143,5 +143,5 @@ pub fn clEnqueueMapBuffer(
 ) -> Result<*mut c_void> {
     ensure!(size > 0, CL_INVALID_VALUE, "the size is 0");
     let order = Order::new(length, wait_list, event).blocking(blocking);
-    map(&queue, CL_COMMAND_MAP_BUFFER, (&buffer, Place::bytes(&buffer, offset, size)?), flags, order)
+    map(&buffer.maps, &queue, CL_COMMAND_MAP_BUFFER, (&buffer, Place::bytes(&buffer, offset, size)?), flags, order)
 }

@@ -233,7 +233,7 @@ pub fn clEnqueueMapImage(
     let lacks_pitch = row_pitch.is_null() || (slice_pitch.is_null() && image.has_slices());
     ensure!(!lacks_pitch, CL_INVALID_VALUE, "a pitch's pointer is null");
     let order = Order::new(length, wait_list, event).blocking(blocking);
-    let pointer = map(&queue, CL_COMMAND_MAP_IMAGE, (&memory, place), flags, order)?;
+    let pointer = map(&memory.maps, &queue, CL_COMMAND_MAP_IMAGE, (&memory, place), flags, order)?;
     row_pitch.set(image.pitches[0]);
     slice_pitch.set(if image.has_slices() { image.pitches[1] } else { 0 });
     Ok(pointer)

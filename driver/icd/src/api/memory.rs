@@ -92,16 +92,6 @@ pub fn copy(queue: &Arc<Queue>, kind: cl_command_type, ends: [(&Memory, Place); 
 
 /// Unless a discrete device has the bytes, a map only has to wait its turn.
 pub fn map(
-    queue: &Arc<Queue>,
-    kind: cl_command_type,
-    (memory, place): (&Memory, Place),
-    flags: cl_map_flags,
-    order: Order,
-) -> Result<*mut c_void> {
-    map_into(&memory.maps, queue, kind, (memory, place), flags, order)
-}
-
-pub fn map_into(
     maps: &Maps,
     queue: &Arc<Queue>,
     kind: cl_command_type,

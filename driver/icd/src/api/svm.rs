@@ -1,7 +1,7 @@
 //! Shared virtual memory.
 
 use super::buffer::pattern_of;
-use super::memory::{check_map_flags, map_into, migrate, unmap};
+use super::memory::{check_map_flags, map, migrate, unmap};
 use super::queue::Order;
 use crate::boundary::{In, Ref, UserData, handle_of};
 use cruller_format::program::ArgKind;
@@ -194,7 +194,7 @@ pub fn clEnqueueSVMMap(
         check_map_flags(flags)?;
         return order.enqueue(&queue, CL_COMMAND_SVM_MAP, None);
     };
-    map_into(&region.maps, &queue, CL_COMMAND_SVM_MAP, (&view, place), flags, order).map(drop)
+    map(&region.maps, &queue, CL_COMMAND_SVM_MAP, (&view, place), flags, order).map(drop)
 }
 
 pub fn clEnqueueSVMUnmap(queue: Ref<Queue>, pointer: HostPointer, order: Order) -> Result<()> {
@@ -225,7 +225,7 @@ pub fn clEnqueueSVMMigrateMem(
     {
         let size = sizes.slice(count as usize).map_or(0, |sizes| sizes[index]);
         places.push(match queue.context.regions.find(pointer.address()).filter(|_| size == 0) {
-            Some(region) => Place::whole(&region.clone().view(&queue.context, region.bytes.start)),
+            Some(region) => Place::whole(&region.whole(&queue.context)),
             None => place(&queue, pointer, size)?,
         });
     }

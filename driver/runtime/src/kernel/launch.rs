@@ -10,7 +10,7 @@ use crate::memory::residency::Use;
 use crate::{Error, Result, bail, ensure};
 use cruller_format::code::SMALL_LIMIT;
 use cruller_format::launch::{Launch, MAX_ALIGNMENT};
-use cruller_format::program::{ArgKind, ImageAccess};
+use cruller_format::program::{ArgKind, ImageAccess, KernelInfo};
 use opencl_sys::*;
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ struct Captured {
     launch: KernelLaunch,
     /// Each with its argument's index.
     pointers: Vec<(usize, usize)>,
-    named: Vec<usize>,
+    named: [Vec<usize>; 2],
 }
 
 /// The index space that the application asks for. Unused dimensions have offset 0 and size 1.
@@ -102,7 +102,7 @@ impl Kernel {
                 }
             }
         }
-        let named = args.named.concat();
+        let named = args.named.clone();
         drop(args);
         let Some(local_size) = self.local_size(device, range)? else { return Ok(None) };
         let limit = device.properties().local_memory;
@@ -121,14 +121,15 @@ impl Kernel {
     }
 
     /// Finds the shared memory that a launch uses.
-    fn resolve(&self, device: &RootDevice, Captured { mut launch, pointers, named }: Captured) -> Result<KernelLaunch> {
+    fn resolve(&self, device: &RootDevice, info: &KernelInfo, captured: &mut Captured) -> Result<()> {
+        let Captured { launch, pointers, named } = captured;
         let (context, shares) = (&self.program.context, device.shared_memory() != 0);
         ensure!(shares || pointers.is_empty(), CL_INVALID_OPERATION, "the device shares no memory with the host");
-        let follows_pointers = self.info_on(device)?.follows_pointers && shares;
+        let follows_pointers = info.follows_pointers && shares;
         let mut is_open = follows_pointers;
         let is_askew = |memory: &Memory| memory.is_shared && !memory.address.is_multiple_of(MAX_ALIGNMENT);
         launch.has_inner_pointers = launch.memories.iter().any(|(_, memory)| is_askew(memory));
-        for (index, address) in pointers {
+        for &(index, address) in &*pointers {
             let region = context.regions.find(address);
             // A kernel may also index backwards, so a pointer is as small as its whole region.
             is_open |= region.as_ref().is_none_or(|region| region.bytes.len() as u64 >= SMALL_LIMIT);
@@ -137,24 +138,25 @@ impl Kernel {
             launch.regions.extend(region);
         }
         launch.others = is_open.then(|| context.regions.all());
-        launch.regions.extend(named.into_iter().filter_map(|address| context.regions.find(address)));
+        launch.regions.extend(named.iter().flatten().filter_map(|&address| context.regions.find(address)));
         if follows_pointers && device.discrete().is_some() {
             // No other device can be using these, so they need not have been named.
             let others = launch.others.iter().flat_map(|all| all.iter());
             launch.regions.extend(others.filter(|region| region.belongs_to(device)).cloned());
         }
-        Ok(launch)
+        Ok(())
     }
 
-    fn prepare(&self, device: &RootDevice, captured: Captured) -> Result<Option<Box<dyn Command>>> {
-        let ((info, kernel), launch) = (self.instance(device)?, self.resolve(device, captured)?);
-        let mut claims = Vec::new();
+    fn prepare(&self, device: &RootDevice, mut captured: Captured) -> Result<Option<Box<dyn Command>>> {
+        let (info, kernel) = self.instance(device)?;
+        self.resolve(device, info, &mut captured)?;
+        let (launch, mut claims) = (captured.launch, Vec::new());
         if device.discrete().is_none() {
             for (index, memory) in launch.memories.iter().filter(|(_, memory)| memory.moves()) {
                 claims.push(Claim::whole(memory, use_of(info.args[*index].kind, memory)));
             }
             for region in launch.regions.iter().filter(|region| region.moves()) {
-                claims.push(Claim::whole(&region.clone().view(&self.program.context, region.bytes.start), Use::Write));
+                claims.push(Claim::whole(&region.clone().whole(&self.program.context), Use::Write));
             }
         }
         kernel.clone().prepare(launch).map(|command| Migration::to_host(claims, Some(command))).map_err(launch_error)

@@ -75,7 +75,6 @@ enum Storage {
     Host(HostPointer),
     /// Part of a region, which the application keeps alive.
     Shared(usize, Option<Arc<Residency>>),
-
     /// Part of a buffer or image, from an offset on.
     Parent(Arc<Memory>, usize),
 }
@@ -210,6 +209,16 @@ impl Memory {
     /// The object whose bytes this one uses, and the offset in it.
     pub fn parent(&self) -> Option<(&Arc<Memory>, usize)> {
         if let Storage::Parent(parent, offset) = &self.storage { Some((parent, *offset)) } else { None }
+    }
+
+    /// Whether it lies in pages of the application's that the driver did not give it.
+    pub fn is_foreign(&self) -> bool {
+        self.flags & CL_MEM_USE_HOST_PTR != 0 && !self.is_shared
+    }
+
+    /// Many programs write to buffers that they call read-only. Only their own pages may really be so.
+    pub fn may_be_protected(&self) -> bool {
+        self.is_foreign() && self.flags & CL_MEM_READ_ONLY != 0
     }
 
     pub fn check_host_access(&self, reads: bool, writes: bool) -> Result<()> {

@@ -132,6 +132,11 @@ impl Region {
         buffer
     }
 
+    pub fn whole(self: Arc<Self>, context: &Arc<Context>) -> Arc<Memory> {
+        let start = self.bytes.start;
+        self.view(context, start)
+    }
+
     pub fn moves(&self) -> bool {
         self.residency.is_some()
     }
