@@ -5,7 +5,9 @@ use std::{env, fs, io, path::Path};
 
 fn main() -> io::Result<()> {
     let mut hasher = blake3::Hasher::new();
-    for folder in ["../../format", "../../compiler"].into_iter().filter(|folder| Path::new(folder).exists()) {
+    for folder in
+        ["../../format", "../../compiler", "../../gen/isa"].into_iter().filter(|folder| Path::new(folder).exists())
+    {
         println!("cargo::rerun-if-changed={folder}");
         for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
             let entry = entry?;
