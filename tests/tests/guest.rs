@@ -8,6 +8,7 @@ use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, io, thread};
 
@@ -180,6 +181,38 @@ fn a_forked_child_starts_afresh() {
         assert!(works(5));
         unsafe { libc::waitpid(child, &mut status, 0) };
         assert_eq!(status, 0);
+    });
+}
+
+#[test]
+fn a_forked_child_never_waits_for_a_thread_that_is_gone() {
+    alone(|| {
+        let (device, is_over) = (Device::open(), AtomicBool::new(false));
+        let out = device.buffer(&[0]);
+        let kernel = device.build("kernel void k(global int *p) { p[0]++; }", "").kernel("k");
+        kernel.set_args(&[&out]);
+        let launch = || device.try_enqueue(&kernel, None, &[1], None, &[]).map(drop);
+        let in_child = || unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::alarm(20);
+                let is_right = || matches!(launch(), Ok(()) | Err(CL_OUT_OF_RESOURCES)) && works(7);
+                libc::_exit(i32::from(!std::panic::catch_unwind(is_right).unwrap_or(false)));
+            }
+            libc::waitpid(child, &mut status, 0);
+            status
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_over.load(Relaxed) {
+                    launch().unwrap();
+                    device.finish();
+                }
+            });
+            let failure = (0..20).map(|_| in_child()).find(|&status| status != 0);
+            is_over.store(true, Relaxed);
+            assert_eq!(failure, None);
+        });
     });
 }
 

@@ -41,7 +41,7 @@ pub fn properties() -> Properties {
     let identity = __cpuid(0);
     let vendor = text([identity.ebx, identity.edx, identity.ecx]);
     let brand = (0x8000_0002..=0x8000_0004).map(__cpuid).flat_map(|part| [part.eax, part.ebx, part.ecx, part.edx]);
-    let memory = os::physical_memory() as u64;
+    let memory = *os::MEMORY as u64;
     let float = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
     let all_roundings = float | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
     Properties {

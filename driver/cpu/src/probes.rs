@@ -1,17 +1,16 @@
 //! What the profilers need of a kernel's code: memory for its probes, and its name for Linux's `perf`.
 
 use crate::code::Code;
-use cruller_runtime::os::{Mapping, now};
+use cruller_runtime::os::{Lazy, Mapping, now};
 use cruller_runtime::trace::record::Variant;
 use cruller_runtime::trace::{self, Block};
 use std::arch::x86_64::_rdtsc;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::LazyLock;
 
 /// The rate of the clock that probes read, from a comparison with the system's.
-static TICKS_PER_SECOND: LazyLock<u64> = LazyLock::new(|| {
+static TICKS_PER_SECOND: Lazy<u64> = Lazy::new(|| {
     // SAFETY: every x86-64 processor has the instruction.
     let ticks = || unsafe { _rdtsc() };
     // The reading that was disturbed least.

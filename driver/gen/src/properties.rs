@@ -29,7 +29,7 @@ pub fn properties(key: &'static str, name: String, part: &Part, clock_megahertz:
     let slots = Slots { read_images: max_args, write_images: max_args, samplers: max_samplers };
     let (machine, debug) = (Machine::Gen(part.generation), settings::DEBUG.clone());
     // Before Gen8, all of a launch must fit into 2 GiB of addresses, which the display has a share of.
-    let memory = (os::physical_memory() as u64 / 2).min(if is_wide { u64::MAX } else { 3 << 29 });
+    let memory = (*os::MEMORY as u64 / 2).min(if is_wide { u64::MAX } else { 3 << 29 });
     let basic = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
     let full = basic | CL_FP_DENORM | CL_FP_FMA;
     Properties {

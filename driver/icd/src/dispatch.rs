@@ -3,13 +3,13 @@
 use crate::api::{buffer::*, context::*, device::*, event::*, image::*, kernel::*, launch::*};
 use crate::api::{memory::*, partition::*, platform::*, program::*, queue::*, sampler::*, svm::*};
 use crate::boundary::{Absence, Absent, Creator, Enqueuer, Plain, Query, Ref};
+use cruller_runtime::os::Lazy;
 use cruller_runtime::{context::Context, event::Event, kernel::Kernel, memory::Memory};
 use cruller_runtime::{program::Program, queue::Queue, sampler::Sampler};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_INVALID_CONTEXT, CL_INVALID_GL_OBJECT, CL_INVALID_MEM_OBJECT, CL_INVALID_OPERATION, CL_SUCCESS};
 use std::ffi::{c_char, c_void};
 use std::ptr;
-use std::sync::LazyLock;
 
 macro_rules! absences {
     ($($name:ident: $code:expr, $feature:literal;)*) => {$(
@@ -48,7 +48,7 @@ macro_rules! table {
     };
 }
 
-pub static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
+pub static TABLE: Lazy<cl_icd_dispatch> = Lazy::new(|| {
     table! {
         present {
             plain:

@@ -2,10 +2,11 @@
 //!
 //! Names, numbers and layouts are those of `cuda.h`.
 
+use cruller_runtime::os::Lazy;
 use cruller_runtime::{Result, error};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// CUDA's handles may go to any thread.
 #[derive(Clone, Copy, Default)]
@@ -147,8 +148,14 @@ functions! {
     cuTexObjectDestroy(u64);
 }
 
+pub const FORKED: &str = "CUDA does not work in a forked child";
+
 /// The driver, started, or why it cannot be.
-pub static CUDA: LazyLock<std::result::Result<Cuda, String>> = LazyLock::new(|| {
+pub static CUDA: Lazy<std::result::Result<Cuda, String>> = Lazy::new(|| {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    if HAS_BEGUN.swap(true, Ordering::Relaxed) {
+        return Err(FORKED.into());
+    }
     let cuda = open().map_err(|cause| format!("NVIDIA's driver cannot be loaded: {cause}"))?;
     // SAFETY: the call has no precondition.
     cuda.check(unsafe { (cuda.cuInit)(0) }, "NVIDIA's driver cannot start").map_err(|error| error.to_string())?;

@@ -3,7 +3,7 @@
 //! The context is the card's primary one, which the host's own CUDA code shares. It is current only within our calls.
 
 use crate::card::{self, Card};
-use crate::cuda::{CUDA, Cuda, Handle, call};
+use crate::cuda::{CUDA, Cuda, FORKED, Handle, call};
 use crate::marks::Marks;
 use crate::memory::Pool;
 use crate::staging::Staging;
@@ -12,7 +12,7 @@ use cruller_runtime::{Result, ensure, error};
 use opencl_sys::CL_OUT_OF_RESOURCES;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 #[derive(Default)]
 pub struct Gpu {
@@ -35,7 +35,7 @@ pub struct Current {
 impl Gpu {
     pub fn new(card: Card) -> &'static Self {
         // The cores that workers may use are noted now, before the application pins its threads.
-        LazyLock::force(&os::THREADS);
+        os::THREADS.force();
         Box::leak(Box::new(Self { card, ..Self::default() }))
     }
 
@@ -45,7 +45,7 @@ impl Gpu {
             Some(started) => started,
             None => self.start().map(|started| self.context.get_or_init(|| started))?,
         };
-        ensure!(generation == os::generation(), CL_OUT_OF_RESOURCES, "CUDA does not work in a forked child");
+        ensure!(generation == os::generation(), CL_OUT_OF_RESOURCES, "{FORKED}");
         // SAFETY: the context is never released.
         unsafe { call!(cuda, cuCtxPushCurrent_v2(context))? };
         Ok(Current { cuda, _mode, _thread: PhantomData })

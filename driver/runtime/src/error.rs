@@ -27,10 +27,11 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Turns a panic, which is a bug of ours, into an error.
+/// Turns a panic into an error. Unless it carries one, it is a bug of ours.
 #[inline]
 pub fn catch_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let panic = panic.downcast::<Error>().map_or_else(Ok, |error| Err(*error))?;
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(crate::error!(CL_OUT_OF_HOST_MEMORY, "internal error: {}", text.unwrap_or("a panic")))
     })

@@ -4,9 +4,9 @@ use super::unknown_query;
 use crate::boundary::{Info, Object, Out, Target, handle_of};
 use cruller_runtime::device::{self, RootDevice};
 use cruller_runtime::object::Header;
+use cruller_runtime::os::Lazy;
 use cruller_runtime::{Result, compiler, ensure, settings};
 use opencl_sys::*;
-use std::sync::LazyLock;
 
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 const OPENCL_VERSION: cl_version = version(3, 1);
@@ -17,7 +17,7 @@ pub struct Platform {
     pub devices: Vec<&'static RootDevice>,
 }
 
-pub static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
+pub static PLATFORM: Lazy<Platform> = Lazy::new(|| {
     settings::start_logging();
     // This library has its own copy of the standard library, so the host's hook stays as it is.
     std::panic::set_hook(Box::new(|panic| log::error!("{panic}")));

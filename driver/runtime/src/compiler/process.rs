@@ -2,7 +2,7 @@
 //! A process ends when its socket closes, and so with its host at the latest.
 
 use crate::os::spawn::Keeper;
-use crate::os::{self, Lock, PerProcess, THREADS};
+use crate::os::{self, Lazy, Lock, PerProcess, THREADS};
 use crate::{Result, bail, error, settings};
 use cruller_format::protocol::{self, Reply, Request};
 use opencl_sys::{CL_BUILD_PROGRAM_FAILURE, CL_COMPILER_NOT_AVAILABLE};
@@ -14,7 +14,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Condvar, LazyLock, PoisonError};
+use std::sync::{Condvar, PoisonError};
 use std::time::Duration;
 
 /// How long one request may take.
@@ -25,7 +25,7 @@ static POOL: PerProcess<Pool> = PerProcess::new();
 /// The folder of the library or executable that this code is part of.
 /// Ask early: the loader may have been given a relative path, and the host may change its directory.
 pub fn installation() -> &'static Path {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    static FOLDER: Lazy<PathBuf> = Lazy::new(|| {
         // SAFETY: zeros are a valid `Dl_info`. The name that dladdr gives lives as long as this code is loaded.
         let file = unsafe {
             let (mut own, mut main): (libc::Dl_info, libc::Dl_info) = std::mem::zeroed();

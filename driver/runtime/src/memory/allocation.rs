@@ -47,7 +47,7 @@ struct Pool {
 
 impl Default for Pool {
     fn default() -> Self {
-        Self { free: VecDeque::new(), limit: POOL_BYTES.min(os::physical_memory() / 16), mapped_so_far: 0 }
+        Self { free: VecDeque::new(), limit: POOL_BYTES.min(*os::MEMORY / 16), mapped_so_far: 0 }
     }
 }
 

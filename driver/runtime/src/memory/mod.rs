@@ -117,7 +117,7 @@ impl Creation {
         if self.flags & CL_MEM_USE_HOST_PTR != 0 {
             return Ok(Storage::Host(self.host));
         }
-        if self.context.discrete_devices().next().is_some() && size > 1 << 30 && size > os::physical_memory() / 4 {
+        if self.context.discrete_devices().next().is_some() && size > 1 << 30 && size > *os::MEMORY / 4 {
             let no_room =
                 |cause| error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "there is no room for {size} bytes: {cause}");
             return Mapping::unreserved(size).map(Storage::Reserved).map_err(no_room);

@@ -1,28 +1,31 @@
 //! The edge to Linux and the processor.
 
 mod float_mode;
+mod lazy;
+mod lock;
 mod mapping;
 mod per_process;
 pub(crate) mod spawn;
 
 pub use float_mode::FloatMode;
+pub use lazy::Lazy;
+pub use lock::Lock;
 pub use mapping::{Mapping, PAGE};
 pub use per_process::{PerProcess, generation};
 
 use std::io;
 use std::mem::MaybeUninit;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{Builder, JoinHandle};
 
 /// The number of threads that can run at once, within the affinity mask and the cgroup's quota.
-pub static THREADS: LazyLock<usize> = LazyLock::new(|| {
-    LazyLock::force(&CORES);
+pub static THREADS: Lazy<usize> = Lazy::new(|| {
+    CORES.force();
     std::thread::available_parallelism().map_or(1, usize::from)
 });
 
 /// The affinity mask that [`THREADS`] counts.
-static CORES: LazyLock<Option<libc::cpu_set_t>> = LazyLock::new(|| {
+static CORES: Lazy<Option<libc::cpu_set_t>> = Lazy::new(|| {
     // SAFETY: zeros are a valid set, and the pointer comes from a reference.
     unsafe {
         let mut cores = std::mem::zeroed();
@@ -31,7 +34,7 @@ static CORES: LazyLock<Option<libc::cpu_set_t>> = LazyLock::new(|| {
 });
 
 /// The machine's memory, or the least limit of the process and its cgroups, in bytes.
-pub fn physical_memory() -> usize {
+pub static MEMORY: Lazy<usize> = Lazy::new(|| {
     // SAFETY: sysconf takes any name.
     let machine = usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * PAGE;
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
@@ -44,7 +47,7 @@ pub fn physical_memory() -> usize {
         Path::new(own).ancestors().filter_map(limit)
     });
     of_groups.chain([libc::RLIMIT_DATA, libc::RLIMIT_AS].map(limit)).fold(machine, usize::min)
-}
+});
 
 /// The process's soft limit of a resource.
 pub fn limit(resource: libc::__rlimit_resource_t) -> usize {
@@ -55,7 +58,7 @@ pub fn limit(resource: libc::__rlimit_resource_t) -> usize {
 }
 
 /// The size of the last cache that a core can use, in bytes. (`sysconf` adds up those of all chiplets.)
-pub static CACHE_SIZE: LazyLock<usize> = LazyLock::new(|| {
+pub static CACHE_SIZE: Lazy<usize> = Lazy::new(|| {
     let kibibytes = |index| {
         let text = std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()?;
         text.trim().strip_suffix('K')?.parse::<usize>().ok()
@@ -69,20 +72,6 @@ pub fn now() -> u64 {
     // SAFETY: the pointer comes from a reference.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-/// A mutex without poison: a panic fails one call, not all later ones.
-#[derive(Debug, Default)]
-pub struct Lock<T>(Mutex<T>);
-
-impl<T> Lock<T> {
-    pub const fn new(value: T) -> Self {
-        Self(Mutex::new(value))
-    }
-
-    pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Starts a thread that none of the host's signals reach.

@@ -1,20 +1,29 @@
 //! State that a forked child must not share. The child has none of our threads, and any lock may have been held
 //! at the fork, so it abandons the parent's values and makes its own.
 
-use std::sync::Once;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
 
-/// The number of forks between the process that loaded the driver and this one.
+/// 0 in the process that loaded the driver, and higher in each child than in its parent.
+#[inline]
 pub fn generation() -> u32 {
+    if !IS_WATCHING.load(Ordering::Acquire) {
+        watch();
+    }
+    GENERATION.load(Ordering::Relaxed)
+}
+
+/// A `Once` could be caught midway by a fork. Threads that race here only add the handler twice.
+#[cold]
+fn watch() {
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, Ordering::Relaxed);
     }
-    static WATCH: Once = Once::new();
     // SAFETY: the handler is async-signal-safe, and the library is never unloaded.
-    WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
-    GENERATION.load(Ordering::Relaxed)
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    IS_WATCHING.store(true, Ordering::Release);
 }
 
 /// A static that each process makes on first use, and never drops.
@@ -26,7 +35,7 @@ impl<T: Default + Sync> PerProcess<T> {
         Self(AtomicPtr::new(std::ptr::null_mut()))
     }
 
-    pub fn get(&'static self) -> &'static T {
+    pub fn get(&self) -> &T {
         loop {
             let current = self.0.load(Ordering::Acquire);
             // SAFETY: a published value is never freed.
