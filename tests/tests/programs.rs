@@ -6,7 +6,8 @@ use cruller_tests::{Child, Device, Program, artefact, create, scratch, succeed};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::{env, fs};
+use std::time::Duration;
+use std::{env, fs, thread};
 
 fn giving(name: &str, value: &str) -> String {
     format!("kernel void {name}(global int *out) {{ *out = {value}; }}\n")
@@ -190,6 +191,34 @@ fn processes_that_start_together_compile_a_kernel_once() {
     let logs: String = ranks.into_iter().map(|rank| rank.join().unwrap()).collect();
     // Once for the program, and once for its kernel.
     assert_eq!(logs.matches("asking the compiler").count(), 2, "{logs}");
+}
+
+#[test]
+fn kernels_that_are_named_are_compiled_ahead_and_a_fork_meanwhile_loses_nothing() {
+    if Child::role().is_none() {
+        Child::new("build").env("CRULLER_CACHE_DIR", scratch().path()).run();
+        return;
+    }
+    let device = Device::open();
+    let program = device.build([giving("a", "1"), giving("b", "2"), giving("unnamed", "3")].concat(), "");
+    let entries = || {
+        let folders = fs::read_dir(env::var_os("CRULLER_CACHE_DIR").unwrap()).unwrap().flatten();
+        let files = folders.filter_map(|folder| fs::read_dir(folder.path()).ok()).flatten().flatten();
+        files.filter(|file| file.file_name().len() == 64).count()
+    };
+    let (before, _kernels) = (entries(), ["a", "b"].map(|name| program.kernel(name)));
+    thread::sleep(Duration::from_millis(1));
+    let (child, mut status) = (unsafe { libc::fork() }, -1);
+    if child == 0 {
+        let is_right = std::panic::catch_unwind(|| result(&device, &program, "b") == 2);
+        unsafe { libc::_exit(i32::from(!is_right.unwrap_or(false))) };
+    }
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(status, 0);
+    if thread::available_parallelism().unwrap().get() > 1 {
+        let pause = || thread::sleep(Duration::from_millis(10));
+        assert!((0..3000).map(|_| pause()).any(|()| entries() == before + 2));
+    }
 }
 
 #[test]

@@ -41,8 +41,8 @@ impl Kernel {
 }
 
 impl DeviceKernel for Kernel {
-    fn warm_up(&self) -> Result<()> {
-        if self.variants.policy == Policy::ForImages { Ok(()) } else { self.variants.general().map(drop) }
+    fn starts_general(&self) -> bool {
+        self.variants.policy != Policy::ForImages
     }
 
     fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]> {

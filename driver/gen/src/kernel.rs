@@ -128,8 +128,8 @@ impl Kernel {
 }
 
 impl DeviceKernel for Kernel {
-    fn warm_up(&self) -> Result<()> {
-        self.code().map(drop)
+    fn starts_general(&self) -> bool {
+        true
     }
 
     fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]> {

@@ -93,9 +93,8 @@ impl Kernel {
 }
 
 impl DeviceKernel for Kernel {
-    /// The first launch may need no general code.
-    fn warm_up(&self) -> Result<()> {
-        Ok(())
+    fn starts_general(&self) -> bool {
+        false
     }
 
     fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]> {

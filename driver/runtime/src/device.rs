@@ -55,8 +55,8 @@ pub trait Device: Send + Sync {
 }
 
 pub trait DeviceKernel: Send + Sync {
-    /// Does now what the first launch would have to compile in any case.
-    fn warm_up(&self) -> Result<()>;
+    /// Whether any first launch needs the general code.
+    fn starts_general(&self) -> bool;
 
     /// A local size within the device's limits that divides the global size, which has no zero.
     fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]>;

@@ -1,5 +1,6 @@
 //! A linked program for one target, and the source of its kernels' code.
 
+use crate::compiler::ahead;
 use crate::os::{self, Lock, THREADS};
 use crate::trace::{
     self,
@@ -11,10 +12,11 @@ use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::program::{ArgInfo, ArgKind, ProgramInfo};
 use cruller_format::protocol::{Emit, Job, Output, Reply};
 use cruller_format::target::Target;
+use once_cell::race::OnceBox;
 use opencl_sys::CL_BUILD_PROGRAM_FAILURE;
 use serde_bytes::ByteBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub struct Executable {
     pub target: &'static Target,
@@ -22,25 +24,59 @@ pub struct Executable {
     pub info: ProgramInfo,
     /// Stands for the target and the module in the keys of kernels.
     pub(crate) key: ProgramKey,
-    /// Each is locked while it is compiled, so that this happens once.
-    general: Vec<Lock<Option<Arc<KernelCode>>>>,
+    general: Vec<General>,
+}
+
+/// The code that takes any launch of a kernel.
+#[derive(Default)]
+struct General {
+    code: OnceBox<Arc<KernelCode>>,
+    /// Held while it is compiled, so that this happens once.
+    compiling: Lock<()>,
+    is_foreseen: AtomicBool,
+    has_begun: AtomicBool,
 }
 
 impl Executable {
     pub fn new(target: &'static Target, portable: Arc<Portable>, native: Native) -> Arc<Self> {
-        let mut code = native.code.into_iter();
-        let general = native.info.kernels.iter().map(|_| Lock::new(code.next().flatten().map(Arc::new))).collect();
+        let general: Vec<_> = native.info.kernels.iter().map(|_| General::default()).collect();
+        for (general, code) in general.iter().zip(native.code) {
+            code.into_iter().for_each(|code| _ = general.code.set(Box::new(Arc::new(code))));
+        }
         let key = compiler::key(&(target, blake3::hash(&portable.module).as_bytes()));
         Arc::new(Self { target, portable, info: native.info, key, general })
     }
 
     /// The code that takes any launch of a kernel.
     pub fn general(&self, kernel: usize) -> Result<Arc<KernelCode>> {
-        let mut slot = self.general[kernel].lock();
-        Ok(match &*slot {
-            Some(code) => code.clone(),
-            None => slot.insert(Arc::new(self.compile(kernel, None)?)).clone(),
-        })
+        let General { code, has_begun, .. } = &self.general[kernel];
+        if let Some(code) = code.get() {
+            return Ok(code.clone());
+        }
+        has_begun.store(true, Ordering::Relaxed);
+        ahead::resume();
+        self.make_general(kernel)
+    }
+
+    /// Tells that a kernel's general code is likely to be wanted.
+    pub(crate) fn foresee(self: &Arc<Self>, kernel: usize) {
+        let General { code, is_foreseen, .. } = &self.general[kernel];
+        if code.get().is_none() && !is_foreseen.swap(true, Ordering::Relaxed) {
+            ahead::add(self, kernel);
+        }
+    }
+
+    /// Whoever needs the code meets a failure again, and reports it.
+    pub(crate) fn general_unless_begun(&self, kernel: usize) {
+        if !self.general[kernel].has_begun.swap(true, Ordering::Relaxed) {
+            let _ = self.make_general(kernel);
+        }
+    }
+
+    fn make_general(&self, kernel: usize) -> Result<Arc<KernelCode>> {
+        let General { code, compiling, .. } = &self.general[kernel];
+        let _alone = compiling.lock_unless_abandoned();
+        code.get_or_try_init(|| Ok(Box::new(Arc::new(self.compile(kernel, None)?)))).cloned()
     }
 
     /// A variant of a kernel, from the cache or the compiler.
@@ -54,7 +90,7 @@ impl Executable {
 
     /// [`KernelCode::worth_fixing`], for less than compiling the kernel would cost.
     pub fn worth_fixing(&self, kernel: usize) -> Result<Vec<u32>> {
-        if let Some(code) = &*self.general[kernel].lock() {
+        if let Some(code) = self.general[kernel].code.get() {
             return Ok(code.worth_fixing.clone());
         }
         let is_value = |arg: &ArgInfo| matches!(arg.kind, ArgKind::Value { .. });
@@ -81,17 +117,17 @@ impl Executable {
         let compile_some = move || {
             let kernels = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for kernel in kernels.take_while(|&kernel| kernel < this.general.len()) {
-                if let Err(error) = this.general(kernel) {
+                if let Err(error) = this.make_general(kernel) {
                     log::warn!("the binary lacks a kernel's code: {error}");
                 }
             }
         };
-        let missing = self.general.iter().filter(|code| code.lock().is_none()).count();
+        let missing = self.general.iter().filter(|general| general.code.get().is_none()).count();
         let spawn = |_| os::spawn_thread("cruller build", compile_some.clone()).ok();
         let helpers: Vec<_> = (1..missing.min(*THREADS)).filter_map(spawn).collect();
         compile_some();
         helpers.into_iter().for_each(|helper| _ = helper.join());
-        let code = self.general.iter().map(|code| code.lock().as_deref().cloned()).collect();
+        let code = self.general.iter().map(|general| general.code.get().map(|code| KernelCode::clone(code))).collect();
         binary::write(&self.portable, Some((&compiler::stamp(self.target), &Native { info: self.info.clone(), code })))
     }
 

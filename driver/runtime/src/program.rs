@@ -183,8 +183,10 @@ impl Step<'_> {
     fn load(&mut self, product: &Product) -> Result<Option<Arc<Loaded>>> {
         let loaded = product.load(self.device).map_err(|error| self.recode(error))?;
         // A lone kernel is sure to be wanted.
-        if let Some([kernel]) = loaded.as_ref().map(|loaded| &loaded.kernels[..]) {
-            kernel.warm_up().map_err(|error| self.recode(error))?;
+        if let Some(loaded) = &loaded
+            && matches!(&loaded.kernels[..], [kernel] if kernel.starts_general())
+        {
+            loaded.executable.general(0).map_err(|error| self.recode(error))?;
         }
         Ok(loaded)
     }

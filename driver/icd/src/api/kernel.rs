@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 pub fn clCreateKernel(program: Ref<Program>, name: In<c_char>) -> Result<Arc<Kernel>> {
     Kernel::new(&program, name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "the name is null"))?)
+        .inspect(|kernel| kernel.compile_ahead())
 }
 
 pub fn clCreateKernelsInProgram(

@@ -3,12 +3,13 @@
 //! An entry is a file, named by its key, that appears whole or not at all and starts with a checksum. Entries are
 //! spread over sixteen folders, and each keeps to its share of the size limit. No failure here fails a build.
 
+use crate::os;
 use crate::settings::CACHE_DIR;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -59,13 +60,28 @@ impl Drop for Claim {
 pub fn claim(key: &[u8; 32]) -> Option<Claim> {
     let folder = folder(key[0]).filter(|folder| create(folder).is_ok())?;
     let path = folder.join(format!("{TEMPORARY}{}", name(key)));
-    let file = File::create(&path).ok()?;
-    let Err(TryLockError::WouldBlock) = file.try_lock() else { return Some(Claim(file, path)) };
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(&path).ok()?;
+    let Err(TryLockError::WouldBlock) = file.try_lock() else {
+        if os::limit(libc::RLIMIT_FSIZE) >= size_of::<libc::pid_t>() {
+            let _ = file.write_all_at(&std::process::id().to_ne_bytes(), 0);
+        }
+        return Some(Claim(file, path));
+    };
     let start = Instant::now();
-    while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE {
+    while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+        && start.elapsed() < PATIENCE
+        && !has_lost_its_maker(&file)
+    {
         std::thread::sleep(Duration::from_millis(1) + start.elapsed() / 16);
     }
     None
+}
+
+/// The lock of a process that has ended lasts as long as the children that it forked.
+fn has_lost_its_maker(claim: &File) -> bool {
+    let mut id = [0; size_of::<libc::pid_t>()];
+    // SAFETY: the signal 0 is never sent.
+    claim.read_exact_at(&mut id, 0).is_ok() && unsafe { libc::kill(libc::pid_t::from_ne_bytes(id), 0) } != 0
 }
 
 pub fn store(key: &[u8; 32], value: &impl Serialize) {
@@ -73,7 +89,7 @@ pub fn store(key: &[u8; 32], value: &impl Serialize) {
     let write = || -> io::Result<()> {
         let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
         // To write past this limit would raise a signal.
-        if 32 + body.len() > crate::os::limit(libc::RLIMIT_FSIZE) {
+        if 32 + body.len() > os::limit(libc::RLIMIT_FSIZE) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         create(&folder)?;

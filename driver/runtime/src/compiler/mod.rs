@@ -1,5 +1,6 @@
 //! Gets the answers to compile requests: from the disk cache, or else from a `cruller-compiler` process.
 
+pub(crate) mod ahead;
 pub mod cache;
 mod process;
 

@@ -2,6 +2,7 @@
 
 use super::{Kernel, Slot, place_local};
 use crate::command_buffer::Recipe;
+use crate::compiler::ahead;
 use crate::device::{KernelLaunch, RootDevice};
 use crate::event::Command;
 use crate::memory::Memory;
@@ -159,7 +160,9 @@ impl Kernel {
                 claims.push(Claim::whole(&region.clone().whole(&self.program.context), Use::Write));
             }
         }
-        kernel.clone().prepare(launch).map(|command| Migration::to_host(claims, Some(command))).map_err(launch_error)
+        let command = kernel.clone().prepare(launch).map_err(launch_error)?;
+        ahead::pause();
+        Ok(Migration::to_host(claims, Some(command)))
     }
 }
 

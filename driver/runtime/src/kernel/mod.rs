@@ -14,7 +14,6 @@ use crate::{Result, bail, ensure, error};
 use cruller_format::launch::MAX_ALIGNMENT;
 use cruller_format::program::{ArgInfo, ArgKind, ImageAccess, KernelInfo};
 use opencl_sys::*;
-
 use std::sync::{Arc, Weak};
 
 #[repr(C)]
@@ -74,6 +73,13 @@ impl Kernel {
             ..Args::default()
         };
         Ok(Arc::new(kernel))
+    }
+
+    /// Has spare cores compile what a first launch will need.
+    pub fn compile_ahead(&self) {
+        for (loaded, index) in self.instances.iter().filter(|(loaded, index)| loaded.kernels[*index].starts_general()) {
+            loaded.executable.foresee(*index);
+        }
     }
 
     /// A new kernel with the same arguments.

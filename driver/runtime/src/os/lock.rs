@@ -22,22 +22,28 @@ impl<T> Lock<T> {
     /// If a fork has left the holder behind, this unwinds to the nearest [`error::catch_panic`] with an error.
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        if self.generation.load(Ordering::Relaxed) != generation() {
-            self.inherit();
-        }
-        self.mutex.lock().unwrap_or_else(PoisonError::into_inner)
+        let error = || error!(CL_OUT_OF_RESOURCES, "another thread was using the object at a fork");
+        self.lock_unless_abandoned().unwrap_or_else(|| std::panic::resume_unwind(Box::new(error())))
     }
 
-    /// No thread of this process can hold the mutex until one has been through here.
+    /// `None` if a fork has left the holder behind.
+    #[inline]
+    pub fn lock_unless_abandoned(&self) -> Option<MutexGuard<'_, T>> {
+        (self.is_inherited() || self.inherit()).then(|| self.mutex.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.generation.load(Ordering::Relaxed) == generation()
+    }
+
+    /// No thread of this process can hold the mutex until this has returned true.
     #[cold]
-    fn inherit(&self) {
+    fn inherit(&self) -> bool {
         static TURNS: PerProcess<Mutex<()>> = PerProcess::new();
         let _turn = TURNS.get().lock();
-        let is_new_here = self.generation.load(Ordering::Relaxed) != generation();
-        if is_new_here && matches!(self.mutex.try_lock(), Err(TryLockError::WouldBlock)) {
-            let error = error!(CL_OUT_OF_RESOURCES, "another thread was using the object at a fork");
-            std::panic::resume_unwind(Box::new(error));
+        if !matches!(self.mutex.try_lock(), Err(TryLockError::WouldBlock)) {
+            self.generation.store(generation(), Ordering::Relaxed);
         }
-        self.generation.store(generation(), Ordering::Relaxed);
+        self.is_inherited()
     }
 }
