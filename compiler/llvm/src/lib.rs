@@ -5,6 +5,7 @@ mod fence;
 mod image;
 mod masked_stores;
 mod ptx;
+mod reassociate;
 mod ternary_logic;
 mod widen;
 
@@ -103,6 +104,7 @@ impl X86 {
             ir.functions.values().any(|function| cruller_ir::cfg::reverse_postorder(function).len() > MANY_BLOCKS);
         let pipeline = if has_many_blocks { LINEAR_PIPELINE } else { pipeline };
         module.run_passes(&format!("{pipeline},function(cut-long-blocks)"), Some(&machine));
+        reassociate::take_late_operands_last(&module);
         if self.level == X86Level::Avx512 {
             ternary_logic::fuse_bitwise(&module);
             ternary_logic::keep_masks_apart(&module);
