@@ -1,5 +1,6 @@
 //! The edge to Linux and the processor.
 
+mod cores;
 mod float_mode;
 mod lazy;
 mod lock;
@@ -7,6 +8,7 @@ mod mapping;
 mod per_process;
 pub(crate) mod spawn;
 
+pub use cores::{Berth, THREADS};
 pub use float_mode::FloatMode;
 pub use lazy::Lazy;
 pub use lock::Lock;
@@ -17,21 +19,6 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::path::Path;
 use std::thread::{Builder, JoinHandle};
-
-/// The number of threads that can run at once, within the affinity mask and the cgroup's quota.
-pub static THREADS: Lazy<usize> = Lazy::new(|| {
-    CORES.force();
-    std::thread::available_parallelism().map_or(1, usize::from)
-});
-
-/// The affinity mask that [`THREADS`] counts.
-static CORES: Lazy<Option<libc::cpu_set_t>> = Lazy::new(|| {
-    // SAFETY: zeros are a valid set, and the pointer comes from a reference.
-    unsafe {
-        let mut cores = std::mem::zeroed();
-        (libc::sched_getaffinity(0, size_of_val(&cores), &mut cores) == 0).then_some(cores)
-    }
-});
 
 /// The machine's memory, or the least limit of the process and its cgroups, in bytes.
 pub static MEMORY: Lazy<usize> = Lazy::new(|| {
@@ -80,11 +67,7 @@ pub fn spawn_thread<T: Send + 'static>(
     body: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     let body = || {
-        // The thread that starts this one may since have been pinned to one core, as OpenMP does.
-        if let Some(cores) = &*CORES {
-            // SAFETY: the pointer comes from a reference.
-            unsafe { libc::sched_setaffinity(0, size_of_val(cores), cores) };
-        }
+        cores::use_all();
         body()
     };
     // The application's callbacks and native kernels run on these stacks.

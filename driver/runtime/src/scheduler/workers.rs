@@ -5,7 +5,7 @@
 
 use super::job::Job;
 use super::{Guard, HOME, SPIN, Scheduler, State, spin_until};
-use crate::os::{self, THREADS, now};
+use crate::os::{self, Berth, THREADS, now};
 use std::ptr::{dangling_mut, from_ref, null_mut};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::thread::{self, Thread};
@@ -27,6 +27,8 @@ pub struct Worker {
     thread: Thread,
     inbox: &'static Inbox,
     status: Status,
+    /// From when it falls asleep until it is awake.
+    berth: Option<Berth>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,7 +87,10 @@ impl Scheduler {
             if let Some(index) = first(Status::Watching).or_else(|| first(Status::Asleep)) {
                 let worker = &mut state.workers[index];
                 match std::mem::replace(&mut worker.status, Status::Active) {
-                    Status::Asleep => sleepers.push(worker.thread.clone()),
+                    Status::Asleep => {
+                        worker.berth.iter_mut().for_each(Berth::keep_clear_of_caller);
+                        sleepers.push(worker.thread.clone());
+                    }
                     _ => worker.inbox.0.store(LOOK, Ordering::Relaxed),
                 }
             } else {
@@ -98,6 +103,7 @@ impl Scheduler {
                         thread: started.thread().clone(),
                         inbox: Box::leak(Box::default()),
                         status: Status::Active,
+                        berth: None,
                     }),
                     Err(error) => {
                         log::warn!("cannot start a worker, so waiting threads do the work: {error}");
@@ -144,6 +150,7 @@ impl Scheduler {
             }
         }
         state.workers[index].status = Status::Asleep;
+        state.workers[index].berth = Some(Berth::here());
         let start = Instant::now();
         while state.workers[index].status == Status::Asleep {
             let Some(left) = LONGEST_SLEEP.checked_sub(start.elapsed()) else {
@@ -154,6 +161,7 @@ impl Scheduler {
             thread::park_timeout(left);
             state = self.state.lock();
         }
+        state.workers[index].berth = None;
         state
     }
 
