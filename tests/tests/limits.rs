@@ -43,6 +43,24 @@ fn growth() {
 }
 
 #[test]
+fn a_long_switch_needs_little_memory() {
+    if Child::role().is_none() {
+        Child::new("build").env("CRULLER_CACHE_DIR", "").run();
+        return;
+    }
+    let limit = libc::rlimit { rlim_cur: 1 << 30, rlim_max: 1 << 30 };
+    // SAFETY: the call only reads the limit.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) }, 0);
+    let cases: String =
+        (0..5000).map(|case| format!("case {case}: p[i] = p[i + 5000] + {}; break;\n", case * case)).collect();
+    let device = Device::open();
+    let program = device.build(kernel("", &format!("int i = get_global_id(0); switch (p[i]) {{ {cases} }}")), "");
+    let values = device.buffer(&Vec::from_iter(0..10_000));
+    device.run(&program.kernel("k"), &[&values], &[5000], None);
+    assert!((0..5000).zip(device.read(&values)).all(|(i, value)| value == i + 5000 + i * i));
+}
+
+#[test]
 fn time_and_memory() {
     // An argument is expanded whole before any of its tokens is counted.
     let macros = doubling(|new, old| format!("#define M{new} M{old} M{old}\n"));

@@ -14,6 +14,8 @@ use std::collections::HashMap;
 /// General code for a kernel of more instructions than this, a block counting as two, has no vectors:
 /// they would take many seconds to compile.
 const HASTY_SIZE: usize = 60_000;
+/// Nor has any code with more [reach](cruller_passes::analysis::Schedule::reach), as a `switch` of 700 cases has.
+const MAX_REACH: usize = 250_000;
 /// Private memory that a vector's 32-bit offsets still reach.
 const MAX_PRIVATE: u64 = 1 << 28;
 
@@ -102,7 +104,10 @@ fn candidates(module: &Module, inputs: &Inputs, setting: Setting) -> Vec<(u32, [
         module.functions.values().map(|function| function.instructions().count() + 2 * function.blocks.len()).sum();
     let private: u64 =
         module.functions.values().flat_map(|function| function.slots.values()).map(|slot| slot.size).sum();
-    let must_be_scalar = module.functions.values().any(may_spin) || private * 16 > MAX_PRIVATE;
+    let is_tangled =
+        |function: &Function| function.blocks.len() > 500 && Flow::new(function).schedule.reach() > MAX_REACH;
+    let must_be_scalar =
+        module.functions.values().any(|it| may_spin(it) || is_tangled(it)) || private * 16 > MAX_PRIVATE;
     let widest = match forced::<u32>(setting, "lanes") {
         _ if must_be_scalar => 1,
         Some(width) => {

@@ -2,7 +2,7 @@
 
 use crate::entry::ENTRY;
 use crate::limits;
-use crate::optimize::{BARRIER, launch};
+use crate::optimize::{BARRIER, MOST_HURRIED_LOOPS, count_loops, launch};
 use cruller_bindings::{Module, Opcode, Place, set_option};
 
 /// Faults in the simulator name their source line.
@@ -37,7 +37,7 @@ pub fn after_optimizing(module: &Module) -> Result<(), String> {
         module.run_passes(&format!("always-inline,globaldce,function({TIDY})"), None);
     }
     module.function(BARRIER).inspect(|barrier| barrier.remove_attribute(Place::Function, "noduplicate"));
-    if entry.blocks().nth(1).is_some() {
+    if entry.blocks().nth(1).is_some() && count_loops(entry) <= MOST_HURRIED_LOOPS {
         let mut arrays = entry.instructions().filter(|it| it.opcode() == Some(Opcode::LLVMAlloca));
         let has_arrays = arrays.any(|array| module.size_of(array.allocated_type()) <= REGISTER_BYTES);
         set_option("unroll-threshold", if has_arrays { ARRAY_UNROLLING } else { UNROLLING });

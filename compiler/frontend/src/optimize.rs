@@ -31,7 +31,7 @@ const ARRAY_UNROLLING: u32 = 4000;
 const HURRIED_ARRAYS: u64 = 320;
 
 /// LLVM walks the whole function for each loop that it rotates, so with more loops than these they are left alone.
-const MOST_HURRIED_LOOPS: usize = 150;
+pub const MOST_HURRIED_LOOPS: usize = 150;
 const MOST_LOOPS: usize = 600;
 
 pub fn optimize(
@@ -83,7 +83,7 @@ pub fn optimize(
 }
 
 /// By the branches that go back in the function's text.
-fn count_loops(function: Value) -> usize {
+pub fn count_loops(function: Value) -> usize {
     let mut seen = HashSet::new();
     function.blocks().filter(|&block| seen.insert(block) && block.successors().any(|to| seen.contains(&to))).count()
 }

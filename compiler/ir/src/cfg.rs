@@ -65,7 +65,8 @@ impl Cfg {
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in &self.order[1..] {
-                let known = self.predecessors[block].iter().copied();
+                // From the last, so that a long chain of branches to one block is climbed once.
+                let known = self.predecessors[block].iter().rev().copied();
                 let known = known.filter(|&from| from == Function::ENTRY || self.dominator[from].is_some());
                 let dominator = known.reduce(|a, b| self.common_dominator(a, b));
                 changed |= std::mem::replace(&mut self.dominator[block], dominator) != dominator;

@@ -34,7 +34,7 @@ const SCALAR_PIPELINE: &str = "function(simplifycfg,early-cse<memssa>,instcombin
 const SLOW_PASSES: [&str; 6] = ["lsr", "machine-cse", "machine-sink", "copyprop", "early-taildup", "tail-duplicate"];
 
 /// Passes whose time grows with the square of a function, and the instructions from which they are left out.
-const QUADRATIC_PASSES: [&str; 2] = ["machine-licm", "block-placement"];
+const QUADRATIC_PASSES: [&str; 3] = ["machine-licm", "block-placement", "cgp-ext-ld-promotion"];
 const HUGE_FUNCTION: usize = 8_000;
 
 const ENTRY: &str = "entry";
@@ -121,4 +121,6 @@ fn choose_passes(is_hasty: bool, ir: &cruller_ir::Module) {
     set_option("enable-misched", !is_hasty);
     let is_huge = ir.functions.values().any(|function| function.instructions().count() > HUGE_FUNCTION);
     QUADRATIC_PASSES.iter().for_each(|pass| set_option(&format!("disable-{pass}"), is_huge));
+    // From so many blocks on, preparing for selection does not start afresh after each change.
+    set_option("cgpp-huge-func", if is_huge { 0 } else { 10_000 });
 }

@@ -60,6 +60,11 @@ impl Schedule {
         self.position[block]
     }
 
+    /// How far all nodes together are from their owners. Masks live so long, so vector code takes as long to compile.
+    pub fn reach(&self) -> usize {
+        self.owner.iter().enumerate().map(|(node, owner)| node - owner).sum()
+    }
+
     pub fn end(&self) -> usize {
         self.nodes.len() - 1
     }
