@@ -35,6 +35,7 @@ struct General {
     compiling: Lock<()>,
     is_foreseen: AtomicBool,
     has_begun: AtomicBool,
+    has_run: AtomicBool,
 }
 
 impl Executable {
@@ -54,7 +55,9 @@ impl Executable {
             return Ok(code.clone());
         }
         has_begun.store(true, Ordering::Relaxed);
-        ahead::resume();
+        if !self.general.iter().any(|general| general.has_run.load(Ordering::Relaxed)) {
+            ahead::resume();
+        }
         self.make_general(kernel)
     }
 
@@ -64,6 +67,11 @@ impl Executable {
         if code.get().is_none() && !is_foreseen.swap(true, Ordering::Relaxed) {
             ahead::add(self, kernel);
         }
+    }
+
+    pub(crate) fn note_launch(&self, kernel: usize) {
+        let has_run = &self.general[kernel].has_run;
+        if has_run.load(Ordering::Relaxed) { ahead::pause() } else { has_run.store(true, Ordering::Relaxed) }
     }
 
     /// Whoever needs the code meets a failure again, and reports it.

@@ -1,8 +1,8 @@
 //! Compiles, on spare cores, the kernels that the application has named and has yet to launch.
 //!
-//! Helpers work from a kernel's creation, or from a compile that the application must wait for, until its next launch.
-//! So they keep out of the way of a program that is under way. They take the newest kernel first, as the application
-//! is likely to begin with the oldest.
+//! Helpers work from a kernel's creation, or from the compile for a program's first launch, until some kernel is launched
+//! again: from then on the application is under way, and needs its cores. They take the newest kernel first, as the
+//! application is likely to begin with the oldest.
 
 use crate::executable::Executable;
 use crate::os::{self, Lock, PerProcess, THREADS};

@@ -141,6 +141,18 @@ mod tests {
     use std::time::UNIX_EPOCH;
 
     #[test]
+    fn a_claim_lapses_with_its_maker() {
+        let mut ended = std::process::Command::new("true").spawn().unwrap();
+        ended.wait().unwrap();
+        let claim = tempfile::tempfile().unwrap();
+        assert!(!has_lost_its_maker(&claim));
+        for (maker, is_lost) in [(std::process::id(), false), (ended.id(), true)] {
+            claim.write_all_at(&maker.to_ne_bytes(), 0).unwrap();
+            assert_eq!(has_lost_its_maker(&claim), is_lost);
+        }
+    }
+
+    #[test]
     fn trimming_keeps_the_newest_entries_and_strangers() {
         let folder = tempfile::tempdir().unwrap();
         let paths = [name(&[0; 32]), "notes".into(), name(&[2; 32]), name(&[3; 32])].map(|n| folder.path().join(n));

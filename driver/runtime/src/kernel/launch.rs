@@ -2,7 +2,6 @@
 
 use super::{Kernel, Slot, place_local};
 use crate::command_buffer::Recipe;
-use crate::compiler::ahead;
 use crate::device::{KernelLaunch, RootDevice};
 use crate::event::Command;
 use crate::memory::Memory;
@@ -149,7 +148,8 @@ impl Kernel {
     }
 
     fn prepare(&self, device: &RootDevice, mut captured: Captured) -> Result<Option<Box<dyn Command>>> {
-        let (info, kernel) = self.instance(device)?;
+        let &(ref loaded, index) = self.built_for(device)?;
+        let (info, kernel) = (&loaded.executable.info.kernels[index], &loaded.kernels[index]);
         self.resolve(device, info, &mut captured)?;
         let (launch, mut claims) = (captured.launch, Vec::new());
         if device.discrete().is_none() {
@@ -161,7 +161,7 @@ impl Kernel {
             }
         }
         let command = kernel.clone().prepare(launch).map_err(launch_error)?;
-        ahead::pause();
+        loaded.executable.note_launch(index);
         Ok(Migration::to_host(claims, Some(command)))
     }
 }

@@ -166,11 +166,14 @@ impl Kernel {
     }
 
     fn instance(&self, device: &RootDevice) -> Result<(&KernelInfo, &Arc<dyn DeviceKernel>)> {
-        let built_for = |device: &RootDevice| self.instances.iter().find(|(loaded, _)| loaded.device == device);
-        let Some((loaded, index)) = built_for(device).or_else(|| device.lineage().find_map(built_for)) else {
-            bail!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built for the device")
-        };
+        let (loaded, index) = self.built_for(device)?;
         Ok((&loaded.executable.info.kernels[*index], &loaded.kernels[*index]))
+    }
+
+    fn built_for(&self, device: &RootDevice) -> Result<&(Arc<Loaded>, usize)> {
+        let own = |device: &RootDevice| self.instances.iter().find(|(loaded, _)| loaded.device == device);
+        let lacking = || error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built for the device");
+        own(device).or_else(|| device.lineage().find_map(own)).ok_or_else(lacking)
     }
 }
 
