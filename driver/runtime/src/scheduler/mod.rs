@@ -19,7 +19,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
-use workers::Worker;
+use workers::{Caller, Worker};
 
 /// How long a thread with nothing to do looks for work before it sleeps, in nanoseconds.
 const SPIN: u64 = 150_000;
@@ -84,7 +84,9 @@ impl Drop for FreeCore {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         (state.busy, state.compilers) = (state.busy - 1, state.compilers - 1);
-        self.0.release(state);
+        let recruits = self.0.recruit(&mut state, Caller::Stops);
+        drop(state);
+        recruits.iter().for_each(Thread::unpark);
     }
 }
 
@@ -142,7 +144,7 @@ impl Scheduler {
                 state = self.spin(state, deadline, || awaited.has_left_host());
             } else {
                 state.looking -= 1;
-                self.recruit(&mut state).iter().for_each(Thread::unpark);
+                self.recruit(&mut state, Caller::Stops).iter().for_each(Thread::unpark);
                 if !awaited.ask_for_wake_up() {
                     state = self.sleep(state);
                 }
@@ -204,7 +206,7 @@ impl Scheduler {
 
     /// Restores the invariant and unlocks.
     fn release(&'static self, mut state: Guard) {
-        let recruits = self.recruit(&mut state);
+        let recruits = self.recruit(&mut state, Caller::RunsOn);
         drop(state);
         recruits.iter().for_each(Thread::unpark);
     }

@@ -43,6 +43,13 @@ enum Status {
     Ended,
 }
 
+/// What a thread that recruits does next. One that stops leaves its core free for a worker.
+#[derive(Clone, Copy)]
+pub enum Caller {
+    RunsOn,
+    Stops,
+}
+
 fn lent_to(job: &Job) -> Status {
     Status::Lent(from_ref(job).addr())
 }
@@ -79,7 +86,7 @@ impl State {
 
 impl Scheduler {
     /// Calls on workers, or starts some, if too few threads are looking. Returns those that the caller must wake.
-    pub(super) fn recruit(&'static self, state: &mut State) -> Vec<Thread> {
+    pub(super) fn recruit(&'static self, state: &mut State, caller: Caller) -> Vec<Thread> {
         let wanted = state.on_offer().min(THREADS.saturating_sub(state.busy)).min(state.looking + FAN_OUT);
         let mut sleepers = Vec::new();
         while state.looking < wanted {
@@ -88,7 +95,9 @@ impl Scheduler {
                 let worker = &mut state.workers[index];
                 match std::mem::replace(&mut worker.status, Status::Active) {
                     Status::Asleep => {
-                        worker.berth.iter_mut().for_each(Berth::keep_clear_of_caller);
+                        if let (Some(berth), Caller::RunsOn) = (&mut worker.berth, caller) {
+                            berth.keep_clear_of_caller();
+                        }
                         sleepers.push(worker.thread.clone());
                     }
                     _ => worker.inbox.0.store(LOOK, Ordering::Relaxed),
