@@ -27,4 +27,4 @@ macro_rules! extension {
 pub use bytemuck::Pod;
 pub use objects::{Arg, Buffer, BuildError, Device, Event, Kernel, Local, Program, Sampler, create, query, succeed};
 pub use opencl_sys as cl;
-pub use process::{Child, artefact, scratch, under_debug};
+pub use process::{Child, Fork, alone, artefact, eventually, limit, scratch, under_debug};

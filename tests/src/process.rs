@@ -1,8 +1,10 @@
 //! Finds the built driver, and runs tests in processes of their own, since the driver reads its settings once.
 
 use std::ffi::OsStr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs, thread};
 
 /// Tells a test that it is the child, and in which role.
@@ -80,6 +82,52 @@ impl Child {
         assert!(has_passed, "{:?}: {}\n{out}\n{err}", self.0, output.status);
         (out, err)
     }
+}
+
+/// A forked child, which has 20 seconds to do its check.
+pub struct Fork(libc::pid_t);
+
+impl Fork {
+    pub fn new(is_right: impl FnOnce() -> bool) -> Self {
+        // SAFETY: the child ends without returning.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::alarm(20);
+                libc::_exit(i32::from(!catch_unwind(AssertUnwindSafe(is_right)).unwrap_or(false)));
+            }
+            Self(child)
+        }
+    }
+
+    /// Waits for its end. 0 if the check held.
+    pub fn status(self) -> i32 {
+        let mut status = -1;
+        // SAFETY: the call only writes the status.
+        unsafe { libc::waitpid(self.0, &mut status, 0) };
+        status
+    }
+}
+
+/// Runs `body` in a process of its own, in which every build needs the compiler.
+pub fn alone(body: impl FnOnce()) {
+    match Child::role() {
+        Some(_) => body(),
+        None => _ = Child::new("alone").env("CRULLER_CACHE_DIR", "").run(),
+    }
+}
+
+/// Lowers a limit of this process for good.
+pub fn limit(resource: libc::__rlimit_resource_t, most: u64) {
+    // SAFETY: the call only reads the limit.
+    assert_eq!(unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) }, 0);
+}
+
+#[track_caller]
+pub fn eventually<T>(look: impl Fn() -> Option<T>) -> T {
+    (0..3000)
+        .find_map(|_| look().or_else(|| (thread::sleep(Duration::from_millis(10)), None).1))
+        .expect("it never came")
 }
 
 /// Runs `body` once under each value of `CRULLER_DEBUG`. It must be all that the test does.

@@ -2,7 +2,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each is a plain system call, or sets this thread's own mode")]
 
 use cruller_tests::cl::*;
-use cruller_tests::{Child, Device, scratch};
+use cruller_tests::{Child, Device, Fork, alone, eventually, limit, scratch};
 use std::arch::asm;
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
@@ -21,14 +21,6 @@ fn works(term: i32) -> bool {
     device.read(&out).into_iter().eq(term..term + (1 << 20))
 }
 
-/// Runs `body` in a process of its own, in which every build needs the compiler.
-fn alone(body: impl FnOnce()) {
-    match Child::role() {
-        Some(_) => body(),
-        None => _ = Child::new("alone").env("CRULLER_CACHE_DIR", "").run(),
-    }
-}
-
 /// The `status` file of each of the driver's threads that has started.
 fn all_our_threads() -> Vec<String> {
     let tasks = fs::read_dir("/proc/self/task").unwrap();
@@ -40,13 +32,6 @@ fn all_our_threads() -> Vec<String> {
 fn our_threads() -> Vec<String> {
     let asleep = || Vec::from_iter(all_our_threads().into_iter().filter(|it| field(it, "State").starts_with('S')));
     eventually(|| Some(asleep()).filter(|threads| !threads.is_empty()))
-}
-
-#[track_caller]
-fn eventually<T>(look: impl Fn() -> Option<T>) -> T {
-    (0..3000)
-        .find_map(|_| look().or_else(|| (thread::sleep(Duration::from_millis(10)), None).1))
-        .expect("it never came")
 }
 
 fn field<'a>(status: &'a str, name: &str) -> &'a str {
@@ -146,8 +131,9 @@ fn a_cache_that_cannot_be_written_costs_only_time() {
             Child::new("no folder").env("CRULLER_CACHE_DIR", "/dev/null/cache").run();
         }
         Some(role) => {
-            let limit = libc::rlimit { rlim_cur: 100, rlim_max: 100 };
-            assert!(role != "tiny files" || unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) } == 0);
+            if role == "tiny files" {
+                limit(libc::RLIMIT_FSIZE, 100);
+            }
             assert!(works(1));
         }
     }
@@ -173,14 +159,9 @@ fn a_forked_child_starts_afresh() {
         assert!(works(3));
         let gate = device.user_event();
         assert_eq!(unsafe { clEnqueueMarkerWithWaitList(device.handle, 1, &gate.handle, null_mut()) }, CL_SUCCESS);
-        let (child, mut status) = (unsafe { libc::fork() }, -1);
-        if child == 0 {
-            let is_right = std::panic::catch_unwind(|| works(4)).unwrap_or(false);
-            unsafe { libc::_exit(i32::from(!is_right || clFinish(device.handle) != CL_OUT_OF_RESOURCES)) };
-        }
+        let child = Fork::new(|| works(4) && unsafe { clFinish(device.handle) } == CL_OUT_OF_RESOURCES);
         assert!(works(5));
-        unsafe { libc::waitpid(child, &mut status, 0) };
-        assert_eq!(status, 0);
+        assert_eq!(child.status(), 0);
     });
 }
 
@@ -192,16 +173,7 @@ fn a_forked_child_never_waits_for_a_thread_that_is_gone() {
         let kernel = device.build("kernel void k(global int *p) { p[0]++; }", "").kernel("k");
         kernel.set_args(&[&out]);
         let launch = || device.try_enqueue(&kernel, None, &[1], None, &[]).map(drop);
-        let in_child = || unsafe {
-            let (child, mut status) = (libc::fork(), -1);
-            if child == 0 {
-                libc::alarm(20);
-                let is_right = || matches!(launch(), Ok(()) | Err(CL_OUT_OF_RESOURCES)) && works(7);
-                libc::_exit(i32::from(!std::panic::catch_unwind(is_right).unwrap_or(false)));
-            }
-            libc::waitpid(child, &mut status, 0);
-            status
-        };
+        let is_right = || matches!(launch(), Ok(()) | Err(CL_OUT_OF_RESOURCES)) && works(7);
         thread::scope(|scope| {
             scope.spawn(|| {
                 while !is_over.load(Relaxed) {
@@ -209,7 +181,7 @@ fn a_forked_child_never_waits_for_a_thread_that_is_gone() {
                     device.finish();
                 }
             });
-            let failure = (0..20).map(|_| in_child()).find(|&status| status != 0);
+            let failure = (0..20).map(|_| Fork::new(is_right).status()).find(|&status| status != 0);
             is_over.store(true, Relaxed);
             assert_eq!(failure, None);
         });

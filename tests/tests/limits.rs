@@ -1,7 +1,7 @@
 //! Programs past the compiler's limits fail with a log that names the limit, and the next build works.
 
 use cruller_tests::cl::*;
-use cruller_tests::{Child, Device};
+use cruller_tests::{Child, Device, alone, limit};
 
 fn kernel(before: &str, body: &str) -> String {
     format!("{before}\nkernel void k(global int *p) {{ {body} }}")
@@ -44,20 +44,16 @@ fn growth() {
 
 #[test]
 fn a_long_switch_needs_little_memory() {
-    if Child::role().is_none() {
-        Child::new("build").env("CRULLER_CACHE_DIR", "").run();
-        return;
-    }
-    let limit = libc::rlimit { rlim_cur: 1 << 30, rlim_max: 1 << 30 };
-    // SAFETY: the call only reads the limit.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) }, 0);
-    let cases: String =
-        (0..5000).map(|case| format!("case {case}: p[i] = p[i + 5000] + {}; break;\n", case * case)).collect();
-    let device = Device::open();
-    let program = device.build(kernel("", &format!("int i = get_global_id(0); switch (p[i]) {{ {cases} }}")), "");
-    let values = device.buffer(&Vec::from_iter(0..10_000));
-    device.run(&program.kernel("k"), &[&values], &[5000], None);
-    assert!((0..5000).zip(device.read(&values)).all(|(i, value)| value == i + 5000 + i * i));
+    alone(|| {
+        limit(libc::RLIMIT_DATA, 1 << 30);
+        let cases: String =
+            (0..5000).map(|case| format!("case {case}: p[i] = p[i + 5000] + {}; break;\n", case * case)).collect();
+        let device = Device::open();
+        let program = device.build(kernel("", &format!("int i = get_global_id(0); switch (p[i]) {{ {cases} }}")), "");
+        let values = device.buffer(&Vec::from_iter(0..10_000));
+        device.run(&program.kernel("k"), &[&values], &[5000], None);
+        assert!((0..5000).zip(device.read(&values)).all(|(i, value)| value == i + 5000 + i * i));
+    });
 }
 
 #[test]
@@ -72,9 +68,7 @@ fn time_and_memory() {
         }
         Some("time") => refused(endless, "its limit of 50ms"),
         _ => {
-            let limit = libc::rlimit { rlim_cur: 256 << 20, rlim_max: 256 << 20 };
-            // SAFETY: the call only reads the limit.
-            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) }, 0);
+            limit(libc::RLIMIT_DATA, 256 << 20);
             refused(endless, "its limit of memory");
             assert!(Device::open().try_build(kernel("", "*p = __TIME__[0];"), "").is_ok());
         }

@@ -2,7 +2,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each is a call with live handles, and pointers from slices")]
 
 use cruller_tests::cl::*;
-use cruller_tests::{Child, Device, Program, artefact, create, scratch, succeed};
+use cruller_tests::{Child, Device, Fork, Program, artefact, create, eventually, scratch, succeed};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
@@ -208,16 +208,9 @@ fn kernels_that_are_named_are_compiled_ahead_and_a_fork_meanwhile_loses_nothing(
     };
     let (before, _kernels) = (entries(), ["a", "b"].map(|name| program.kernel(name)));
     thread::sleep(Duration::from_millis(1));
-    let (child, mut status) = (unsafe { libc::fork() }, -1);
-    if child == 0 {
-        let is_right = std::panic::catch_unwind(|| result(&device, &program, "b") == 2);
-        unsafe { libc::_exit(i32::from(!is_right.unwrap_or(false))) };
-    }
-    unsafe { libc::waitpid(child, &mut status, 0) };
-    assert_eq!(status, 0);
+    assert_eq!(Fork::new(|| result(&device, &program, "b") == 2).status(), 0);
     if thread::available_parallelism().unwrap().get() > 1 {
-        let pause = || thread::sleep(Duration::from_millis(10));
-        assert!((0..3000).map(|_| pause()).any(|()| entries() == before + 2));
+        eventually(|| (entries() == before + 2).then_some(()));
     }
 }
 

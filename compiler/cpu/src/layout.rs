@@ -104,8 +104,6 @@ fn candidates(module: &Module, inputs: &Inputs, setting: Setting) -> Vec<(u32, [
         module.functions.values().map(|function| function.instructions().count() + 2 * function.blocks.len()).sum();
     let private: u64 =
         module.functions.values().flat_map(|function| function.slots.values()).map(|slot| slot.size).sum();
-    let is_tangled =
-        |function: &Function| function.blocks.len() > 500 && Flow::new(function).schedule.reach() > MAX_REACH;
     let must_be_scalar =
         module.functions.values().any(|it| may_spin(it) || is_tangled(it)) || private * 16 > MAX_PRIVATE;
     let widest = match forced::<u32>(setting, "lanes") {
@@ -128,6 +126,11 @@ fn candidates(module: &Module, inputs: &Inputs, setting: Setting) -> Vec<(u32, [
         dimensions.iter().map(move |&lanes| (width.min(extents[lanes].typical.next_power_of_two()), order(lanes)))
     });
     widths.filter(|candidate| candidate.0 > 1).chain(dimensions.iter().map(|&lanes| (1, order(lanes)))).collect()
+}
+
+fn is_tangled(function: &Function) -> bool {
+    // Reach grows by the square of the blocks at most, so most functions need no analysis.
+    function.blocks.len().pow(2) > MAX_REACH && Flow::new(function).schedule.reach() > MAX_REACH
 }
 
 fn group_shapes(kernel: &Function, flow: &Flow, inputs: &Inputs) -> Shapes {

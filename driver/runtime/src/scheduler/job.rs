@@ -1,6 +1,6 @@
 //! Work that one thread shares with others.
 
-use super::{GRACE, LANE, Offer, SPIN, Scheduler, spin_until};
+use super::{Caller, GRACE, LANE, Offer, SPIN, Scheduler, spin_until};
 use crate::error::catch_panic;
 use crate::os::{Lock, now};
 use crate::{Error, Result};
@@ -60,7 +60,7 @@ impl Scheduler {
         }
         state.take_back(shared);
         state.busy -= newcomer;
-        self.release(state);
+        self.release(state, Caller::RunsOn);
         result.and(job.failure.lock().take().map_or(Ok(()), Err))
     }
 

@@ -84,9 +84,7 @@ impl Drop for FreeCore {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         (state.busy, state.compilers) = (state.busy - 1, state.compilers - 1);
-        let recruits = self.0.recruit(&mut state, Caller::Stops);
-        drop(state);
-        recruits.iter().for_each(Thread::unpark);
+        self.0.release(state, Caller::Stops);
     }
 }
 
@@ -152,7 +150,7 @@ impl Scheduler {
             }
         }
         state.looking -= 1;
-        self.release(state);
+        self.release(state, Caller::RunsOn);
     }
 
     /// Keeps a core free for the compiler. A helper that lost its core in the middle of a batch would hold up its launch.
@@ -175,7 +173,7 @@ impl Scheduler {
     fn perform(&'static self, mut state: Guard, work: Work, awaited: Option<&Event>) -> Guard {
         state.looking -= 1;
         state.busy += 1;
-        self.release(state);
+        self.release(state, Caller::RunsOn);
         let mut state = match work {
             Work::Command(event) => {
                 let suits =
@@ -201,12 +199,12 @@ impl Scheduler {
 
     fn announce(&'static self, state: Guard) {
         self.news.fetch_add(1, Ordering::Relaxed);
-        self.release(state);
+        self.release(state, Caller::RunsOn);
     }
 
     /// Restores the invariant and unlocks.
-    fn release(&'static self, mut state: Guard) {
-        let recruits = self.recruit(&mut state, Caller::RunsOn);
+    fn release(&'static self, mut state: Guard, caller: Caller) {
+        let recruits = self.recruit(&mut state, caller);
         drop(state);
         recruits.iter().for_each(Thread::unpark);
     }
