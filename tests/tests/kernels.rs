@@ -24,6 +24,28 @@ fn deferred_sums_all_arrive() {
 }
 
 #[test]
+fn float_atomics_keep_denormals() {
+    let device = Device::open();
+    let source = "kernel void k(global atomic_float *sums, global const float *terms) {
+        size_t i = get_global_id(0);
+        if (get_global_id(1) % 2) atomic_fetch_add(sums + i, terms[i]); else atomic_fetch_sub(sums + i, -terms[i]);
+    }";
+    let kernel = device.build(source, "-cl-std=CL3.0").kernel("k");
+    let least = f32::MIN_POSITIVE;
+    let sizes = [0.0, f32::from_bits(1), least / 2.0, least, least * 1.5, least * 3e7, least * 6.7108864e7, 2.2];
+    let values = || sizes.into_iter().flat_map(|size| [size, -size]);
+    let (starts, terms): (Vec<_>, Vec<_>) = values().flat_map(|start| values().map(move |term| (start, term))).unzip();
+    for times in [1, 100] {
+        let sums = device.buffer(&starts);
+        device.run(&kernel, &[&sums, &device.buffer(&terms)], &[starts.len(), times], None);
+        for ((start, term), found) in starts.iter().zip(&terms).zip(device.read(&sums)) {
+            let expected = (0..times).fold(*start, |sum, _| sum + term);
+            assert_eq!(found.to_bits(), expected.to_bits(), "{start:e} and {times} times {term:e}");
+        }
+    }
+}
+
+#[test]
 fn a_kernel_that_reads_its_sums_sees_them() {
     under_debug(EVERY_KIND, || {
         let device = Device::open();

@@ -3,6 +3,7 @@
 mod coarsen;
 mod inputs;
 mod lower_arithmetic;
+mod lower_atomics;
 mod lower_sub_groups;
 mod opt_carry_products;
 mod pointers;
@@ -66,6 +67,7 @@ pub fn lower(
         inputs.insert_probes(&mut module, probes);
     }
     lower_sub_groups::lower_sub_groups(&mut module, setting);
+    module.functions.values_mut().for_each(|it| lower_atomics::lower_atomics(it, setting.info.flush_denormals));
     let hidden = inputs.lower(&mut module);
     module.functions.values_mut().for_each(lower_arithmetic::lower_arithmetic);
     observe("lower_arithmetic", &module);
