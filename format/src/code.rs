@@ -41,6 +41,9 @@ pub struct Specialization {
     pub groups_at_least: [u32; 3],
     /// On a GPU, the largest power of two, up to 8, that divides it.
     pub groups_multiple: [u32; 3],
+    /// On a GPU, whether the last groups are filled up with threads that do nothing. General code always allows that,
+    /// if the kernel [ignores its groups](crate::program::KernelInfo::ignores_groups).
+    pub padded: [bool; 3],
     /// On a GPU, a bound on a group's local memory, its arguments' included.
     pub local_bytes: u32,
 }

@@ -69,6 +69,8 @@ pub struct KernelInfo {
     pub required_sub_groups: u32,
     /// Whether the kernel takes pointers from memory, and so may reach more than its arguments.
     pub follows_pointers: bool,
+    /// Whether the kernel cannot tell how its work-items are grouped.
+    pub ignores_groups: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

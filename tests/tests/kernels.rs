@@ -46,6 +46,45 @@ fn float_atomics_keep_denormals() {
 }
 
 #[test]
+fn floats_that_are_added_by_exchange_all_arrive() {
+    under_debug(EVERY_KIND, || {
+        let device = Device::open();
+        let source = "kernel void k(volatile global float *sum, global float *before) {
+            uint guess, found = as_uint(*sum);
+            do {
+                guess = found;
+                found = atomic_cmpxchg((volatile global uint *)sum, guess, as_uint(as_float(guess) + 1));
+            } while (found != guess);
+            before[get_global_id(0)] = as_float(found);
+        }";
+        let (sum, before) = (device.buffer(&[0f32]), device.buffer(&[0f32; 5000]));
+        device.run(&device.build(source, "").kernel("k"), &[&sum, &before], &[before.length], None);
+        let mut before = device.read(&before);
+        before.sort_by(f32::total_cmp);
+        assert!(before.into_iter().chain(device.read(&sum)).eq((0..=5000u16).map(f32::from)));
+    });
+}
+
+#[test]
+fn a_loop_that_strides_over_the_range_takes_each_element_once() {
+    under_debug(&["general", "specialize"], || {
+        let device = Device::open();
+        let source = "kernel void k(global const uint *in, global const int *n, global uint *out) {
+            uint hash = 0;
+            for (int i = get_global_id(0); i < *n; i += get_global_size(0)) hash = 3 * hash + in[i];
+            out[get_global_id(0)] = hash;
+        }";
+        let (kernel, input) = (device.build(source, "").kernel("k"), device.buffer(&Vec::from_iter(0..7000u32)));
+        for n in [0, 99, 3199, 3200, 3301, 7000u32] {
+            let out = device.buffer(&[1u32; 100]);
+            device.run(&kernel, &[&input, &device.buffer(&[n]), &out], &[100], None);
+            let hash = |first| (first..n).step_by(100).fold(0u32, |hash, i| hash.wrapping_mul(3).wrapping_add(i));
+            assert!(device.read(&out).into_iter().eq((0..100).map(hash)), "{n}");
+        }
+    });
+}
+
+#[test]
 fn a_kernel_that_reads_its_sums_sees_them() {
     under_debug(EVERY_KIND, || {
         let device = Device::open();

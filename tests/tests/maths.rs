@@ -48,6 +48,7 @@ const CASES: &[Case] = &[
     ("pow(x, rint(y))", 16.0, |x, y| x.powf(y.round_ties_even())),
     ("pown(x, -7)", 16.0, |x, _| x.powf(-7.0)),
     ("rootn(x, 3)", 16.0, |x, _| x.cbrt()),
+    ("sqrt(x)", 3.0, |x, _| x.sqrt()),
     ("cbrt(x)", 2.0, |x, _| x.cbrt()),
     ("hypot(x, y)", 4.0, f64::hypot),
     ("erf(x)", 16.0, |x, _| erf(x)),
@@ -222,15 +223,15 @@ fn the_hardest_angle_is_reduced() {
 }
 
 #[test]
-fn division_is_correctly_rounded_when_the_build_asks_for_it() {
+fn quotients_and_roots_are_correctly_rounded_when_the_build_asks_for_it() {
     let (device, mut rng) = (Device::open(), fastrand::Rng::with_seed(1));
     if device.info::<u64>(CL_DEVICE_SINGLE_FP_CONFIG)[0] & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT == 0 {
         return;
     }
     let pairs: Vec<_> = (0..1024).map(|_| [rng.f32(), rng.f32() + 0.01]).collect();
-    let source = "kernel void k(global float2 *p) { p[get_global_id(0)].x /= p[get_global_id(0)].y; }";
+    let source = "kernel void k(global float2 *p) { p += get_global_id(0); *p = (float2)(p->x / p->y, sqrt(p->y)); }";
     let (kernel, buffer) =
         (device.build(source, "-cl-fp32-correctly-rounded-divide-sqrt").kernel("k"), device.buffer(&pairs));
     device.run(&kernel, &[&buffer], &[pairs.len()], None);
-    assert!(device.read(&buffer).into_iter().eq(pairs.iter().map(|&[x, y]| [x / y, y])));
+    assert!(device.read(&buffer).into_iter().eq(pairs.iter().map(|&[x, y]| [x / y, y.sqrt()])));
 }

@@ -30,20 +30,23 @@ BUILTIN S dot(T a, T b) {
 #define GROW POWER_OF_TWO(BIAS * 3 / 4 + 8)
 #define SHRINK POWER_OF_TWO(-(BIAS * 3 / 4 + 8))
 
-BUILTIN S length(T p) {
-    S square = dot(p, p);
-    if (!RARELY((square < LEAST_SQUARE) | (square == INF))) return SQRT(square);
-
-    p *= PICK(square < 1, GROW, SHRINK);
-    return SQRT(dot(p, p)) * PICK(square < 1, SHRINK, GROW);
-}
-
+#undef ROOT
 #undef RSQRT
 #if BITS == 32
+#define ROOT __cruller_native_sqrt
 #define RSQRT __cruller_rsqrt
 #else
+#define ROOT SQRT
 #define RSQRT(x) (1 / SQRT(x))
 #endif
+
+BUILTIN S length(T p) {
+    S square = dot(p, p);
+    if (!RARELY((square < LEAST_SQUARE) | (square == INF))) return ROOT(square);
+
+    p *= PICK(square < 1, GROW, SHRINK);
+    return ROOT(dot(p, p)) * PICK(square < 1, SHRINK, GROW);
+}
 
 BUILTIN T normalize(T p) {
     S square = dot(p, p);
@@ -68,7 +71,7 @@ BUILTIN T cross(T a, T b) { return (T)(cross(a.xyz, b.xyz), 0); }
 #endif
 
 #if BITS == 32
-BUILTIN S fast_length(T p) { return SQRT(dot(p, p)); }
+BUILTIN S fast_length(T p) { return __cruller_native_sqrt(dot(p, p)); }
 BUILTIN S fast_distance(T a, T b) { return fast_length(a - b); }
 
 BUILTIN T fast_normalize(T p) {

@@ -17,6 +17,7 @@ __attribute__((convergent)) void __cruller_barrier(uint fence_flags);
 
 // Within 2 ulp, with every special case.
 PURE float __cruller_rsqrt(float x);
+PURE float __cruller_native_sqrt(float x);
 // About 12 bits.
 PURE float __cruller_native_rsqrt(float x);
 PURE float __cruller_native_recip(float x);

@@ -1,10 +1,11 @@
 //! What only GPUs ask of the front end: images and samplers that are named at compile time, explicit fences,
-//! and quick divisions.
+//! and quick divisions and square roots.
 
 use crate::choices::origins;
 use crate::entry::MAKE_IMAGE;
 use crate::library::{MAKE_SAMPLER, primitive};
 use cruller_bindings::Ordering::*;
+use cruller_bindings::TypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMVectorTypeKind};
 use cruller_bindings::{Builder, IntPredicate, Module, Opcode, Place, Value};
 use cruller_ir::{ImageOp, Op, Sampler, Space};
 
@@ -70,33 +71,40 @@ fn instruction(builder: &Builder, model: Value, op: Op, args: &[Value]) -> Value
 }
 
 fn is_float(value: Value) -> bool {
-    use cruller_bindings::TypeKind::{LLVMFloatTypeKind, LLVMVectorTypeKind};
     let ty = value.ty();
     (if ty.kind() == LLVMVectorTypeKind { ty.element() } else { ty }).kind() == LLVMFloatTypeKind
 }
 
-/// Notes in a unit's functions that their float divisions need no correct rounding.
+/// Notes in a unit's functions that their float divisions and square roots need no correct rounding.
 pub fn allow_estimates(module: &Module) {
     for function in module.functions().filter(|function| !function.is_declaration()) {
         function.add_attribute(Place::Function, module.context.text_attribute(MAY_ESTIMATE, ""));
     }
 }
 
-/// Replaces the divisions that allow it. That is done before LLVM can fold or inline any, so all variants agree.
-pub fn estimate_quotients(module: &Module) {
+/// Replaces the divisions and square roots that allow it. That is done before LLVM can fold or inline any, so all
+/// variants agree.
+pub fn use_estimates(module: &Module) {
     let (builder, float) = (Builder::new(module), module.context.float());
-    let may_estimate = |it: &Value| it.opcode() == Some(Opcode::LLVMFDiv) && is_float(*it);
     let functions = module.functions().filter(|it| it.attribute(Place::Function, MAY_ESTIMATE).is_some());
-    for division in functions.flat_map(Value::instructions).filter(may_estimate).collect::<Vec<_>>() {
-        builder.before(division);
-        let (ty, operands) = (division.ty(), [0, 1].map(|index| division.operand(index)));
-        let divide = |operands: [Value; 2]| builder.call_named("cruller_estimate_quotient", float, &operands);
+    for exact in functions.flat_map(Value::instructions).filter(|&it| is_float(it)).collect::<Vec<_>>() {
+        let is_root = |callee: Value| callee.is_declaration() && callee.name().starts_with("_Z4sqrt");
+        let (name, operands): (_, Vec<_>) = match exact.opcode() {
+            Some(Opcode::LLVMFDiv) => ("cruller_estimate_quotient", exact.operands().collect()),
+            _ if exact.callee().is_some_and(is_root) && !exact.operand(0).is_constant() => {
+                ("cruller_estimate_root", exact.arguments().collect())
+            }
+            _ => continue,
+        };
+        builder.before(exact);
+        let (ty, estimate) = (exact.ty(), |operands: &[Value]| builder.call_named(name, float, operands));
         let with_lane = |vector, lane: u32| {
             let lane = module.context.int(32).constant(lane.into());
-            builder.insert(vector, divide(operands.map(|operand| builder.extract(operand, lane))), lane)
+            let elements: Vec<_> = operands.iter().map(|&operand| builder.extract(operand, lane)).collect();
+            builder.insert(vector, estimate(&elements), lane)
         };
-        division.replace(if ty == float {
-            divide(operands)
+        exact.replace(if ty == float {
+            estimate(&operands)
         } else {
             (0..ty.vector_size()).fold(ty.undef(), with_lane)
         });
@@ -110,7 +118,7 @@ pub fn fence_atomics(module: &Module) {
         let (address, ordering) = match access.instruction_opcode() {
             Opcode::LLVMLoad | Opcode::LLVMAtomicRMW => (access.operand(0), access.ordering()),
             Opcode::LLVMStore => (access.operand(1), access.ordering()),
-            Opcode::LLVMAtomicCmpXchg => (access.operand(0), access.success_ordering()),
+            Opcode::LLVMAtomicCmpXchg if !updates_float(access) => (access.operand(0), access.success_ordering()),
             _ => continue,
         };
         let (releases, acquires) = match ordering {
@@ -128,4 +136,12 @@ pub fn fence_atomics(module: &Module) {
             }
         }
     }
+}
+
+/// Only OpenCL 1.x's exchange has this order, and it has it only for the sake of locks.
+fn updates_float(exchange: Value) -> bool {
+    let new = exchange.operand(2);
+    exchange.success_ordering() == LLVMAtomicOrderingAcquireRelease
+        && new.opcode() == Some(Opcode::LLVMBitCast)
+        && matches!(new.operand(0).ty().kind(), LLVMFloatTypeKind | LLVMDoubleTypeKind)
 }

@@ -1,5 +1,6 @@
 //! Reads a kernel's signature and attributes.
 
+use crate::call_graph::source_name;
 use crate::{number_of, space_of};
 use cruller_bindings::{Module, Opcode, Place, Type, TypeKind, Value};
 use cruller_format::launch::ImageArg;
@@ -91,6 +92,15 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
         required_sub_groups: numbers(kernel, "required_num_sub_groups").map_or(0, |count| count[0]),
         ..KernelInfo::default()
     })
+}
+
+pub fn ignores_groups(info: &KernelInfo, functions: &[Value]) -> bool {
+    let concerns_groups = |function: &Value| {
+        let name = source_name(*function);
+        function.is_declaration() && ["group", "local", "barrier", "fence"].iter().any(|word| name.contains(word))
+    };
+    let has_local_memory = info.local_size > 0 || info.args.iter().any(|arg| arg.kind == ArgKind::Local);
+    !has_local_memory && info.required_group_size.is_none() && !functions.iter().any(concerns_groups)
 }
 
 /// Whether a kernel that reaches these functions may use an address that is not derived from an argument or a variable.

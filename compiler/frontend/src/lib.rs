@@ -81,7 +81,7 @@ pub fn import_kernel(
         size_type::widen_calls(&module);
     }
     if let Machine::Ptx(_) = target.machine {
-        gpu::estimate_quotients(&module);
+        gpu::use_estimates(&module);
     }
     library::link_builtins(&module, target.machine.library_prefixes())?;
     collectives::fix_sub_group_size(&module, info.sub_group_size);

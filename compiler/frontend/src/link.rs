@@ -7,7 +7,7 @@ use crate::options::{CompileOptions, LinkOptions};
 use crate::{Error, collectives, gpu, library, limits, printf, slots};
 use cruller_bindings::{Context, Linkage, Module, Place, Value};
 use cruller_format::program::ProgramInfo;
-use cruller_format::target::Target;
+use cruller_format::target::{Machine, Target};
 
 pub struct Linked {
     pub bitcode: Vec<u8>,
@@ -61,6 +61,10 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
     for symbol in functions.chain(constants).filter(|symbol| !symbol.is_declaration()) {
         symbol.set_linkage(Linkage::LLVMInternalLinkage);
     }
+    if let Machine::Ptx(_) = target.machine {
+        // Once variables are values, LLVM makes two loops of one with a `continue`, and lanes idle in the inner one.
+        module.run_passes("function(loop-simplify)", None);
+    }
     module.run_passes("globaldce,function(sroa)", None);
 
     if let Some(missing) =
@@ -80,6 +84,7 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
         info.local_size = collectives::local_size(data::lay_out_locals(module, &reached).1, &reached);
         info.prints = reached.iter().any(|function| function.name() == printf::PRINTF);
         info.follows_pointers = kernel_info::follows_pointers(kernel, &reached);
+        info.ignores_groups = kernel_info::ignores_groups(&info, &reached);
         slots::check(module, &info, &reached, target.slots)?;
         info.private_size = data::private_size(module, &reached);
         limits::check_bytes(&format!("the private memory of {}", info.name), info.private_size, limits::PRIVATE_MIB)?;

@@ -182,6 +182,8 @@ named! {
         Sqrt,
         /// Within 2 ulp; the bits depend on the device.
         Rsqrt,
+        /// Likewise. Only for PTX.
+        NativeSqrt,
         /// To about 12 bits.
         NativeRsqrt,
         /// To about 12 bits.
@@ -202,7 +204,7 @@ named! {
         Add,
         Sub,
         Mul,
-        /// The high half of the unsigned product, of up to 64 bits. Only for Gen.
+        /// The high half of the unsigned product, of up to 64 bits. Only for GPUs.
         UMulHigh,
         SDiv,
         UDiv,

@@ -5,13 +5,16 @@ use cruller_bindings::{Context, Machine, Module, Opcode, Value, set_option};
 use std::ffi::CString;
 
 /// The work-item's code is optimised already. This folds what the back end has added, and unrolls loops, so that
-/// neighbouring loads merge and several are in flight. Loops of unknown length are left to the assembler.
+/// neighbouring loads merge and several are in flight. A switch becomes comparisons: after a jump table, lanes may
+/// not meet again.
 const PIPELINE: &str = "function(sroa,infer-address-spaces,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
     loop-mssa(loop-rotate,licm),loop(indvars),loop-unroll<O2;partial;no-runtime;no-peeling>,sroa,infer-address-spaces,\
-    instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,infer-alignment)";
+    instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,infer-alignment,lower-switch)";
 
 /// The instructions of a loop that is partly unrolled: in general code, in specialised code, and in a sparse launch.
-const UNROLLING: [u32; 3] = [40, 200, 640];
+const UNROLLING: [u32; 3] = [40, 400, 1200];
+
+const SMALL_ARRAY: u64 = 64;
 
 /// Beyond so many, strength reduction takes longer than all the rest. The assembler has its own.
 const MANY_ACCESSES: usize = 100;
@@ -50,7 +53,9 @@ pub enum Parameter {
 
 impl Ptx<'_> {
     pub fn text(&self, ir: &cruller_ir::Module, observe: Observer) -> Result<String, String> {
-        set_option("nvptx-short-ptr", true);
+        // The assembler keeps a small array in registers, even if it is indexed, but only through a long pointer.
+        let mut slots = ir.functions.values().flat_map(|function| function.slots.values());
+        set_option("nvptx-short-ptr", !slots.any(|slot| slot.size <= SMALL_ARRAY));
         // Contraction has been settled.
         set_option("nvptx-fma-level", 0);
         set_option("unroll-threshold", 300);

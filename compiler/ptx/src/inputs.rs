@@ -128,7 +128,9 @@ impl<'a> Inputs<'a> {
                 return size.map_or(id, |size| build.binary_with(And, id, u64::from(size.next_power_of_two() - 1)));
             }
             (Query::LocalSize | Query::EnqueuedLocalSize, Some(size)) => return build.i32(size),
-            (Query::EnqueuedLocalSize, _) if !info.uniform_groups_only => Hidden::EnqueuedLocalSize(dimension),
+            (Query::EnqueuedLocalSize, _) if !info.uniform_groups_only && !info.ignores_groups => {
+                Hidden::EnqueuedLocalSize(dimension)
+            }
             (Query::LocalSize | Query::EnqueuedLocalSize, _) => return register(build, &format!("ntid.{}", AXES[d])),
             (Query::GroupId, _) => {
                 let (block, tile) = (register(build, &format!("ctaid.{}", AXES[d])), build.i32(self.tile[d]));

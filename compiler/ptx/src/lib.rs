@@ -1,6 +1,7 @@
 //! The PTX back end: from the IR of one work-item to the IR of one CUDA thread, which LLVM turns into PTX.
 
 mod coarsen;
+mod edges;
 mod inputs;
 mod lower_arithmetic;
 mod lower_atomics;
@@ -15,6 +16,7 @@ use cruller_format::probes::Probes;
 use cruller_format::program::KernelInfo;
 use cruller_format::target::Target;
 use cruller_ir::{Builder, Module, Op, Type, Value};
+use cruller_passes::Loads;
 
 /// What a kernel is compiled for.
 #[derive(Clone, Copy)]
@@ -36,6 +38,16 @@ impl Setting<'_> {
         self.local_size().map(|size| size.iter().product())
     }
 
+    /// General code leaves its loops to the assembler, which unrolls those with a known step four times.
+    fn loads_in_flight(&self) -> Option<Loads> {
+        self.known?;
+        Some(if self.is_sparse() {
+            Loads { with_known_step: 32, with_given_step: 32 }
+        } else {
+            Loads { with_known_step: 0, with_given_step: 8 }
+        })
+    }
+
     /// Whether the launch has too few work-items to hide the latency of memory by their number.
     pub fn is_sparse(&self) -> bool {
         self.known.is_some_and(|known| {
@@ -55,12 +67,22 @@ pub fn lower(
     let unwritten = pointers::unwritten_buffers(module.kernel());
     for function in module.functions.values_mut() {
         cruller_passes::scalarize(function);
+        cruller_passes::opt_atomic_sums(function);
         opt_carry_products::opt_carry_products(function);
         cruller_passes::opt_dead_code(function);
     }
     observe("scalarize", &module);
+    let padded = setting.known.map_or([setting.info.ignores_groups; 3], |known| known.padded);
+    if padded.contains(&true) {
+        let ty = if setting.known.is_some_and(|known| known.small) { Type::I32 } else { Type::I64 };
+        edges::skip_items_beyond(module.kernel_mut(), (0..3).filter(|&d| padded[d]), ty);
+    }
     let tile = if probes.is_none() { coarsen::coarsen(&mut module, setting) } else { coarsen::Tile::SINGLE };
     observe("coarsen", &module);
+    if let Some(loads) = setting.loads_in_flight().filter(|_| tile.groups == [1; 3]) {
+        module.functions.values_mut().for_each(|function| cruller_passes::opt_unroll_loads(function, loads));
+        observe("opt_unroll_loads", &module);
+    }
 
     let mut inputs = inputs::Inputs::new(setting, tile.groups);
     if let Some(probes) = &mut probes {

@@ -6,12 +6,16 @@ use cruller_ir::{BinaryOp::*, UnaryOp::*, *};
 pub fn lower_arithmetic(function: &mut Function) {
     Builder::rewrite(function, |build, value| {
         let Instruction { op, ty, args, .. } = build.function[value].clone();
+        let may_be_tiny = || least(build.function, args[0], 8) < f32::MIN_POSITIVE;
         let name = match op {
             Op::Cast(op @ (CastOp::FToS | CastOp::FToU)) => {
                 return Some(to_int(build, op == CastOp::FToS, args[0], ty));
             }
+            Op::Binary(UMulHigh) => return Some(nvvm(build, "mulhi.ull", ty, &args)),
             // Taking denormals costs three more instructions.
-            Op::Unary(Rsqrt) if least(build.function, args[0], 8) < f32::MIN_POSITIVE => "rsqrt.approx.f",
+            Op::Unary(NativeSqrt) if may_be_tiny() => "sqrt.approx.f",
+            Op::Unary(Rsqrt) if may_be_tiny() => "rsqrt.approx.f",
+            Op::Unary(NativeSqrt) => "sqrt.approx.ftz.f",
             Op::Unary(Rsqrt | NativeRsqrt) => "rsqrt.approx.ftz.f",
             Op::Unary(NativeRecip) => "rcp.approx.ftz.f",
             Op::Unary(NativeExp2) => "ex2.approx.ftz.f32",

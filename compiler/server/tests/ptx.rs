@@ -126,6 +126,44 @@ fn groups_that_may_wait_for_each_other_share_no_thread() {
 }
 
 #[test]
+fn no_tile_is_made_where_it_would_slow_a_loop() {
+    let mut compiler = Compiler::new(90, false);
+    for body in [
+        "for (int i = 0; i < n; i++) x = table[(x ^ in[id * n + i]) & 255];",
+        "for (x = id; x > 1; id++) x = x & 1 ? 3 * x + 1 : x / 2;",
+    ] {
+        let source = format!(
+            "kernel void k(global const uchar *in, constant uint *table, global uint *out, int n) {{
+                uint id = get_global_id(0), x = 0;
+                {body}
+                out[get_global_id(0)] = x + id;
+            }}"
+        );
+        assert_eq!(compiler.compile(&source, |kernel| large(kernel, [64, 1, 1])).ptx().tile, [1; 3], "{body}");
+    }
+}
+
+#[test]
+fn a_walk_along_a_row_moves_whole_vectors() {
+    let source = "kernel void k(global const float *in, global float *out, int n) {
+        for (int y = get_global_id(0), x = 0; x < n; x++) out[y * n + x] = in[y * n + x] + y;
+    }";
+    let text = Compiler::new(90, false).compile(source, |kernel| large(kernel, [64, 1, 1])).image;
+    let text = String::from_utf8_lossy(&text);
+    assert!(text.contains("ld.global.nc.v4") && !text.contains("ld.global.nc.b32"), "{text}");
+}
+
+#[test]
+fn a_float_sum_by_exchange_is_one_atomic_with_no_fence() {
+    let source = "kernel void k(global double *sum, double x) {
+        ulong old;
+        do old = as_ulong(*sum); while (atom_cmpxchg((global ulong *)sum, old, as_ulong(as_double(old) + x)) != old);
+    }";
+    let text = String::from_utf8(Compiler::new(90, false).compile(source, |_| None).image).unwrap();
+    assert!(text.contains("add.f64") && !text.contains(".cas") && !text.contains("membar"), "{text}");
+}
+
+#[test]
 fn a_generic_store_may_change_global_memory() {
     let source = "kernel void k(global int *p, int n) {
         local int shared[1];

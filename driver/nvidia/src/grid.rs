@@ -5,6 +5,7 @@ use cruller_runtime::groups::{Groups, dividing_sizes};
 use cruller_runtime::os::FloatMode;
 
 pub const MAX_ITEM_SIZES: [u64; 3] = [MAX_GROUP_SIZE as u64, MAX_GROUP_SIZE as u64, 64];
+const IDEAL_SIZE: u64 = 256;
 const MAX_BLOCKS: [u64; 3] = [i32::MAX as u64, u16::MAX as u64, u16::MAX as u64];
 
 /// Each grid's first group and its blocks, of which each runs a tile of groups.
@@ -17,19 +18,40 @@ pub fn grids(groups: Groups, tile: [u32; 3]) -> impl Iterator<Item = ([u64; 3], 
     along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| ([x.0, y.0, z.0], [x.1, y.1, z.1]))))
 }
 
+/// The local sizes that suit a global size.
+#[derive(Clone, Copy, Default)]
+pub struct Choice {
+    pub global: [u64; 3],
+    pub dividing: [u64; 3],
+    /// For a kernel that ignores its groups, so that the last ones may be padded.
+    pub free: [u64; 3],
+}
+
+impl Choice {
+    pub fn new(global: [u64; 3], multiprocessors: u32) -> Self {
+        let _mode = FloatMode::standard();
+        let best = |sizes: &mut dyn Iterator<Item = [u64; 3]>| {
+            let rated =
+                sizes.filter(|size| size[2] <= MAX_ITEM_SIZES[2]).map(|it| (merit(global, it, multiprocessors), it));
+            rated.max_by(|a, b| a.0.total_cmp(&b.0)).map_or([1; 3], |best| best.1)
+        };
+        let dividing = best(&mut dividing_sizes(global, MAX_GROUP_SIZE.into()));
+        let powers_of_two = dividing_sizes(global.map(|size| size.min(IDEAL_SIZE).next_power_of_two()), IDEAL_SIZE);
+        Self { global, dividing, free: best(&mut powers_of_two.chain([dividing])) }
+    }
+}
+
 /// Whole warps that lie along rows, in groups small enough for every multiprocessor to get some.
-pub fn choose_local_size(global: [u64; 3], multiprocessors: u32) -> [u64; 3] {
-    let _mode = FloatMode::standard();
-    let (warp, items) = (u64::from(WARP), global.iter().product::<u64>());
-    let ideal = (items / u64::from(2 * multiprocessors)).clamp(2 * warp, 8 * warp) as f32;
-    let merit = |&[x, y, z]: &[u64; 3]| {
-        let size = (x * y * z) as f32;
-        let (filled, coalesced) = (size / (x * y * z).next_multiple_of(warp) as f32, x.min(warp) as f32 / warp as f32);
-        // Among equals, a compact group shares the most.
-        filled + 0.5 * coalesced - 0.1 * (size / ideal).log2().abs() - 1e-5 * (x + y + 2 * z) as f32
-    };
-    let sizes = dividing_sizes(global, MAX_GROUP_SIZE.into()).filter(|size| size[2] <= MAX_ITEM_SIZES[2]);
-    sizes.max_by(|a, b| merit(a).total_cmp(&merit(b))).unwrap_or([1; 3])
+fn merit(global: [u64; 3], local @ [x, y, z]: [u64; 3], multiprocessors: u32) -> f32 {
+    let (warp, size) = (u64::from(WARP), x * y * z);
+    let ideal = (global.iter().product::<u64>() / u64::from(2 * multiprocessors)).clamp(2 * warp, IDEAL_SIZE);
+    let groups: f32 = (0..3).map(|d| global[d].div_ceil(local[d]) as f32).product();
+    let filled = global.iter().product::<u64>() as f32 / groups / size.next_multiple_of(warp) as f32;
+    let (coalesced, misfit) =
+        (x.min(warp).min(global[0]) as f32 / warp as f32, (size as f32 / ideal as f32).log2().abs());
+    let is_padded = (0..3).any(|d| !global[d].is_multiple_of(local[d]));
+    // Among equals, a compact group shares the most.
+    filled + 0.5 * coalesced - 0.1 * misfit - 0.05 * f32::from(u8::from(is_padded)) - 1e-5 * (x + y + 2 * z) as f32
 }
 
 #[cfg(test)]
@@ -57,10 +79,18 @@ mod tests {
 
     #[test]
     fn local_sizes_fill_warps() {
-        assert_eq!(choose_local_size([1 << 26, 1, 1], 132), [256, 1, 1]);
-        assert_eq!(choose_local_size([4096, 4096, 1], 132), [32, 8, 1]);
-        assert_eq!(choose_local_size([4096, 1, 1], 132), [64, 1, 1]);
-        assert_eq!(choose_local_size([1, 1, 1 << 20], 132), [1, 1, 64]);
-        assert_eq!(choose_local_size([1009, 1, 1], 132), [1009, 1, 1]);
+        assert_eq!(Choice::new([1 << 26, 1, 1], 132).dividing, [256, 1, 1]);
+        assert_eq!(Choice::new([4096, 4096, 1], 132).dividing, [32, 8, 1]);
+        assert_eq!(Choice::new([4096, 1, 1], 132).dividing, [64, 1, 1]);
+        assert_eq!(Choice::new([1, 1, 1 << 20], 132).dividing, [1, 1, 64]);
+        assert_eq!(Choice::new([1009, 1, 1], 132).dividing, [1009, 1, 1]);
+    }
+
+    #[test]
+    fn groups_are_padded_only_where_no_good_size_divides() {
+        assert_eq!(Choice::new([8191, 8191, 1], 132).free, [32, 8, 1]);
+        assert_eq!(Choice::new([1_000_003, 1, 1], 132).free, [256, 1, 1]);
+        assert_eq!(Choice::new([1920, 540, 1], 132).free, [64, 4, 1]);
+        assert_eq!(Choice::new([1, 1, 1], 132).free, [1, 1, 1]);
     }
 }

@@ -4,14 +4,16 @@
 //! Other launches pay for theirs as they do on any device.
 
 use crate::code::Code;
+use crate::grid::Choice;
 use crate::launch::Launch;
-use crate::{Program, grid, texture};
+use crate::{Program, texture};
 use cruller_format::code::Specialization;
-use cruller_format::launch::MAX_ALIGNMENT;
+use cruller_format::code::ptx::WARP;
+use cruller_format::launch::{Launch as Range, MAX_ALIGNMENT};
 use cruller_runtime::Result;
 use cruller_runtime::device::{DeviceKernel, KernelLaunch};
 use cruller_runtime::event::Command;
-use cruller_runtime::groups::by_size;
+use cruller_runtime::groups::{Groups, by_size};
 use cruller_runtime::os::Lock;
 use cruller_runtime::variants::{Fallback, History, Policy, Variants};
 use std::sync::atomic::AtomicU32;
@@ -29,8 +31,8 @@ pub struct Kernel {
     pub program: Arc<Program>,
     pub variants: Variants<Code>,
     first: OnceLock<Option<First>>,
-    /// The last global size that was given a local size, and that size.
-    choice: Lock<([u64; 3], [u64; 3])>,
+    /// For the last global size that needed one.
+    choice: Lock<Choice>,
     /// How many launches there have been whose time matters.
     pub rented: AtomicU32,
 }
@@ -42,7 +44,36 @@ impl Kernel {
         Self { program, variants, first, choice, rented }
     }
 
-    /// Of the launch's whole groups. The others run general code.
+    fn choice(&self, global_size: [u64; 3]) -> Choice {
+        let mut choice = self.choice.lock();
+        if choice.global != global_size {
+            *choice = Choice::new(global_size, self.program.gpu.card.multiprocessors);
+        }
+        *choice
+    }
+
+    /// Gives a kernel that ignores its groups better ones, if it has none of its own, or ones that idle half a warp.
+    fn regroup(&self, launch: &mut KernelLaunch) {
+        let range = &mut launch.range;
+        let ([x, y, z], items) = (range.local_size, range.global_size.iter().product::<u64>());
+        // Narrow groups serve a launch of few work-items, and a group that is not a row may follow the data's layout.
+        let is_wasteful = x * y * z <= u64::from(WARP / 2) && x >= y.max(z) && items >= MANY;
+        if launch.is_local_size_free || is_wasteful {
+            range.local_size = self.choice(range.global_size).free;
+            range.num_groups = std::array::from_fn(|d| range.global_size[d].div_ceil(range.local_size[d]));
+        }
+    }
+
+    /// The boxes of groups that have one size.
+    pub fn groups(&self, range: &Range) -> impl Iterator<Item = Groups> + use<> {
+        let mut range = *range;
+        if self.variants.info().ignores_groups {
+            range.global_size = std::array::from_fn(|d| range.num_groups[d].saturating_mul(range.local_size[d]));
+        }
+        by_size(&range)
+    }
+
+    /// Of the launch's whole or padded groups. The others run general code.
     fn describe(&self, launch: &KernelLaunch) -> Specialization {
         let (mut key, card, range) = (self.variants.describe(launch), &self.program.gpu.card, &launch.range);
         for (index, memory) in &launch.memories {
@@ -53,9 +84,13 @@ impl Kernel {
             }
         }
         let is_many = range.global_size.iter().product::<u64>() >= MANY;
-        let groups = [0, 1, 2].map(|d| if is_many { (range.global_size[d] / range.local_size[d]).max(1) } else { 1 });
+        let is_uneven = |d: usize| !range.global_size[d].is_multiple_of(range.local_size[d]);
+        let padded = [0, 1, 2].map(|d| self.variants.info().ignores_groups && is_uneven(d));
+        let count = |d: usize| range.global_size[d] / range.local_size[d] + u64::from(padded[d]);
+        let groups = [0, 1, 2].map(|d| if is_many { count(d).max(1) } else { 1 });
         Specialization {
             uniform_groups: true,
+            padded,
             global_multiple: [1; 3],
             global_at_least: key.global_at_least.map(|size| size.min(2)),
             threads: card.multiprocessors * card.threads_per_multiprocessor,
@@ -98,15 +133,14 @@ impl DeviceKernel for Kernel {
     }
 
     fn choose_local_size(&self, global_size: [u64; 3]) -> Result<[u64; 3]> {
-        let mut choice = self.choice.lock();
-        if choice.0 != global_size {
-            *choice = (global_size, grid::choose_local_size(global_size, self.program.gpu.card.multiprocessors));
-        }
-        Ok(choice.1)
+        Ok(self.choice(global_size).dividing)
     }
 
-    fn prepare(self: Arc<Self>, request: KernelLaunch) -> Result<Box<dyn Command>> {
-        if by_size(&request.range).any(|groups| groups.size != request.range.local_size) {
+    fn prepare(self: Arc<Self>, mut request: KernelLaunch) -> Result<Box<dyn Command>> {
+        if self.variants.info().ignores_groups {
+            self.regroup(&mut request);
+        }
+        if self.groups(&request.range).any(|groups| groups.size != request.range.local_size) {
             self.variants.general()?;
         }
         Ok(Box::new(Launch::new(self.history(&request)?, self, request)))

@@ -14,7 +14,7 @@ use cruller_format::program::ArgKind;
 use cruller_runtime::device::{KernelLaunch, RootDevice};
 use cruller_runtime::discrete::DeviceMemory;
 use cruller_runtime::event::Command;
-use cruller_runtime::groups::{Groups, by_size};
+use cruller_runtime::groups::Groups;
 use cruller_runtime::kernel::use_of;
 use cruller_runtime::memory::residency::Use;
 use cruller_runtime::stream::{self, Progress};
@@ -119,7 +119,7 @@ impl Command for Launch {
         let is_timed = number.is_some_and(|number| number < 4 || number % TIMED_EVERY == 0);
         let start = is_timed.then(|| Event::record(stream, true)).transpose()?;
         let submission = Submission { launch: self, device: queue.device, stream, printf };
-        let launched = by_size(&self.request.range).try_for_each(|groups| submission.run(groups));
+        let launched = self.kernel.groups(&self.request.range).try_for_each(|groups| submission.run(groups));
         self.timing = start.and_then(|start| Some([start, Event::record(stream, true).ok()?]));
         self.is_submitted = true;
         let printed = buffer.as_ref().map_or(Ok(()), |buffer| self.print(stream, buffer));

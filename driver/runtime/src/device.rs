@@ -69,6 +69,8 @@ pub trait DeviceKernel: Send + Sync {
 pub struct KernelLaunch {
     /// All but the address of the program's data.
     pub range: Launch,
+    /// Whether the application has left the local size to the device.
+    pub is_local_size_free: bool,
     /// The argument block, with zeros in place of buffers and images.
     pub args: Vec<u8>,
     /// The buffers and images, with their arguments' indices.

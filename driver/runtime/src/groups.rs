@@ -11,7 +11,7 @@ pub struct Groups {
 }
 
 /// The whole groups, if there are any, and then the smaller ones at each edge and corner.
-pub fn by_size(range: &Launch) -> impl Iterator<Item = Groups> {
+pub fn by_size(&range: &Launch) -> impl Iterator<Item = Groups> + use<> {
     let whole: [u64; 3] = std::array::from_fn(|d| range.global_size[d] / range.local_size[d]);
     let kinds = if whole == range.num_groups { 1 } else { 8 };
     let groups = move |edges: u32| {

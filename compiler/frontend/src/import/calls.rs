@@ -90,10 +90,13 @@ impl Importer<'_, '_> {
                 (Op::Collective(kind.parse().ok()?, op.parse().ok()?), args)
             }
             "rsqrt" => (Op::Unary(UnaryOp::Rsqrt), args),
+            "mul_high" => (Op::Binary(BinaryOp::UMulHigh), args),
             "scale" => (Op::Binary(BinaryOp::FScale), &args[..2]),
             "native_rsqrt" => (Op::Unary(UnaryOp::NativeRsqrt), args),
             "native_recip" => (Op::Unary(UnaryOp::NativeRecip), args),
-            "native_exp2" | "native_log2" | "native_sin" | "native_cos" => (name.replace('_', "").parse().ok()?, args),
+            "native_sqrt" | "native_exp2" | "native_log2" | "native_sin" | "native_cos" => {
+                (name.replace('_', "").parse().ok()?, args)
+            }
             "group_fence" => (Op::GroupFence, args),
             _ if let Some((op, _types)) =
                 name.strip_prefix(IMAGE_INSTRUCTION).and_then(|rest| rest.split_once(' ')) =>

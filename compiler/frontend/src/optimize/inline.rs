@@ -50,8 +50,8 @@ pub fn mark_wrappers(
 
 /// Whether a primitive means something only in the kernel's own body, where the work-item is known.
 fn needs_work_item(primitive: &str) -> bool {
-    !matches!(primitive, "rsqrt" | "native_rsqrt" | "native_recip" | "is_local" | "is_private" | "printf" | "count")
-        && !matches!(primitive, "native_exp2" | "native_log2" | "native_sin" | "native_cos" | "group_fence" | "scale")
+    let is_arithmetic = primitive.starts_with("native_") || matches!(primitive, "rsqrt" | "scale" | "mul_high");
+    !is_arithmetic && !matches!(primitive, "is_local" | "is_private" | "printf" | "count" | "group_fence")
 }
 
 pub fn mark(module: &Module, entry: Value) -> Result<(), String> {

@@ -59,7 +59,7 @@ pub fn unary(op: UnaryOp, ty: Type, a: u128) -> u128 {
         BitReverse => a.reverse_bits() >> spare,
         FNeg => a ^ sign_bit(ty),
         FAbs => a & !sign_bit(ty),
-        Sqrt => map(f64::sqrt),
+        Sqrt | NativeSqrt => map(f64::sqrt),
         Rsqrt | NativeRsqrt => map(|x| x.sqrt().recip()),
         NativeRecip => map(f64::recip),
         NativeExp2 => map(f64::exp2),

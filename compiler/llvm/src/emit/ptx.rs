@@ -83,11 +83,27 @@ impl Emitter<'_> {
             args
         };
         Some(match instruction.op {
+            // LLVM would join two of the elements, only to part them again.
+            Op::Load(access @ Access { alignment: 1, .. }) if instruction.ty == Type::I8.with_lanes(3) => {
+                let (byte, start) = (Instruction { ty: Type::I8, ..instruction.clone() }, in_space()[0]);
+                let address = |lane| self.build.offset(self.ty(byte.ty), start, self.constant(Type::I64, lane));
+                self.gather(self.ty(instruction.ty), (0..3).map(|lane| self.load(&byte, access, &[address(lane)])))
+            }
             Op::Load(access) => self.load(instruction, access, &in_space()),
             Op::Store(access) => self.store(instruction, access, &in_space()),
             Op::Atomic(op) => {
                 let scope = if space == Some(Space::Local) { "block" } else { "device" };
                 self.atomic(op, instruction.ty, &in_space(), Ordering::LLVMAtomicOrderingMonotonic, scope)
+            }
+            Op::Offset => {
+                // Only in an index does LLVM find a constant term, which then goes into the access for nothing.
+                let bytes = &self.source[instruction.args[1]];
+                let size = match (&bytes.op, self.source.constant(*bytes.args.get(1)?)?) {
+                    (Op::Binary(BinaryOp::Shl), shift @ 0..16) => 1 << shift,
+                    (Op::Binary(BinaryOp::Mul), factor @ 1..0x10000) => factor,
+                    _ => return None,
+                };
+                self.build.offset(self.context.int(8).array(size), held[0], self.plain(bytes.args[0]))
             }
             Op::Table(table) => self.generic(self.tables[table]),
             Op::Area(_) => self.generic(self.local_memory()),

@@ -63,7 +63,7 @@ impl Costs {
             Op::Build => 0.5 * lanes,
             Op::Binary(SDiv | UDiv | SRem | URem) if by_constant() => 3.0 * registers,
             Op::Binary(SDiv | UDiv | SRem | URem) => 7.0 * lanes,
-            Op::Binary(FDiv) | Op::Unary(UnaryOp::Sqrt) => 5.0 * registers,
+            Op::Binary(FDiv) | Op::Unary(UnaryOp::Sqrt | UnaryOp::NativeSqrt) => 5.0 * registers,
             Op::Offset if !data.is_vector() => 0.05,
             _ if !data.is_vector() && !data.is_float() => 0.2,
             _ => 0.45 * registers,

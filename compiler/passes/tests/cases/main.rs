@@ -67,6 +67,7 @@ fn apply(pass: &str, mut module: Module) -> (String, Vec<Module>) {
             }
         }
         "narrow_addresses" => narrow_addresses(kernel, &shapes(kernel, true).1, true),
+        "opt_atomic_sums" => opt_atomic_sums(kernel),
         "opt_dead_code" => opt_dead_code(kernel),
         "opt_if_convert" => {
             let (flow, shapes) = shapes(kernel, true);
@@ -80,6 +81,10 @@ fn apply(pass: &str, mut module: Module) -> (String, Vec<Module>) {
         "opt_prefetch" => {
             let (flow, shapes) = shapes(kernel, true);
             opt_prefetch(kernel, &flow, &shapes);
+        }
+        "opt_unroll_loads" => {
+            opt_unroll_loads(kernel, Loads { with_known_step: 4, with_given_step: 4 });
+            opt_dead_code(kernel);
         }
         "opt_unroll_walks" => {
             close_loops(kernel);

@@ -1,7 +1,7 @@
 //! Estimates what a tile costs. The unit is a warp's turn to issue, of which a multiprocessor has four in a cycle.
 
 use super::{Parting, Plan, Shape};
-use crate::variance::{GROUPS, LANE};
+use crate::variance::{DATA, GROUPS, LANE};
 use cranelift_entity::SecondaryMap;
 use cruller_format::code::Specialization;
 use cruller_format::code::ptx::WARP;
@@ -19,10 +19,12 @@ const LOOP_ROUNDS: f32 = 16.0;
 const REGISTERS: u32 = 1 << 16;
 /// What a thread takes beyond its live values, and the most that leaves enough warps to hide latency.
 const SPARE_REGISTERS: u32 = 16;
-const MOST_REGISTERS: u32 = 96;
+const MOST_REGISTERS: u32 = 128;
 /// The local memory for each thread that does so, and the most for a block on any GPU.
 const LOCAL_PER_THREAD: u32 = 96;
 const MOST_LOCAL: u32 = 48 << 10;
+/// The bytes that one load of a thread can count on in the first cache.
+const CACHE_PER_THREAD: u32 = 32;
 
 fn group_size(known: &Specialization) -> u32 {
     known.local_size.iter().product()
@@ -54,7 +56,8 @@ pub fn fits(plan: &Plan, shape: Shape, known: &Specialization, barely: bool) -> 
     let (threads, local) = (group_size(known), plan.local_copies(shape) * known.local_bytes);
     let words = |&value: &Value| kernel[value].ty.bytes().div_ceil(4) * shape.copies(variance.of[value]);
     // Addresses are mostly one register and a constant, and indices one register and a step.
-    let held = |value: &&Value| kernel[**value].ty.is_float() || variance.of[**value] & crate::variance::DATA != 0;
+    let is_state = |value: Value| kernel[value].op == Op::Param && plan.strides.get(&value) == Some(&None);
+    let held = |&&value: &&Value| kernel[value].ty.is_float() || variance.of[value] & DATA != 0 || is_state(value);
     let pressure = variance.cfg.order.iter().map(|&block| {
         let live = variance.live_in[block].iter().chain(&kernel[block].params);
         let loaded = kernel[block].body.iter().filter(|&&value| loads_buffer(kernel, &kernel[value]));
@@ -65,6 +68,18 @@ pub fn fits(plan: &Plan, shape: Shape, known: &Specialization, barely: bool) -> 
         && (barely
             || local <= LOCAL_PER_THREAD * threads.max(2 * WARP)
                 && registers <= MOST_REGISTERS.min(REGISTERS / threads))
+}
+
+/// Whether the cache still holds what work-items read piece by piece, each from a stretch of memory of its own.
+pub fn spares_cache(plan: &Plan, shape: Shape, known: &Specialization) -> bool {
+    let Plan { kernel, variance, strides, .. } = plan;
+    let stretch = |load: Value| {
+        let [across_groups, _] = (*strides.get(kernel[load].args.first()?)?)?;
+        let own = across_groups.unsigned_abs() / known.local_size[0];
+        (loads_buffer(kernel, &kernel[load]) && own > kernel[load].ty.bytes()).then_some(own)
+    };
+    let cached = |load| stretch(load).map_or(0, |bytes| bytes.saturating_mul(shape.copies(variance.of[load])));
+    shape.0[0] == 1 || kernel.instructions().all(|load| cached(load) <= CACHE_PER_THREAD)
 }
 
 pub fn per_item(plan: &Plan, shape: Shape, known: &Specialization) -> f32 {
@@ -105,8 +120,8 @@ fn turns(kernel: &Function, instruction: &Instruction, streams: bool) -> f32 {
         Op::Image(..) => 32.0,
         Op::Barrier | Op::Atomic(_) | Op::Collective(..) | Op::Call(_) => 16.0,
         Op::Binary(BinaryOp::FDiv | BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem) => 10.0,
-        Op::Unary(UnaryOp::Sqrt) => 8.0,
-        Op::Query(..) | Op::Area(_) | Op::Table(_) | Op::Slot(_) | Op::Extract | Op::Build | Op::Offset => 0.0,
+        Op::Unary(UnaryOp::Sqrt | UnaryOp::NativeSqrt) => 8.0,
+        Op::Query(..) | Op::Area(_) | Op::Table(_) | Op::Extract | Op::Build | Op::Offset => 0.0,
         Op::Cast(CastOp::Bits | CastOp::Trunc | CastOp::SExt | CastOp::ZExt) => 0.0,
         _ => 1.0,
     }

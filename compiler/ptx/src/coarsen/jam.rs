@@ -4,7 +4,7 @@
 //! Every copy of a value goes through a variable, so the two ways need not know of each other.
 
 use super::{Parting, Plan, Shape};
-use crate::variance::{GROUPS, Mask, Region};
+use crate::variance::{Mask, Region};
 use cranelift_entity::EntityRef;
 use cruller_format::code::Specialization;
 use cruller_ir::{BinaryOp::*, *};
@@ -33,8 +33,6 @@ struct Jam<'a> {
 
 pub fn jam(plan: &Plan, shape: Shape, known: &Specialization) -> Function {
     let (old, mut function) = (&plan.kernel, Function::new(plan.kernel.name.clone(), Type::VOID));
-    let for_all = |slot: &SlotData| SlotData { size: stride(slot) * u64::from(shape.copies(GROUPS)), ..*slot };
-    function.slots = old.slots.values().map(for_all).collect();
     let (build, (variables, blocks, waiting)) = (Builder::new(&mut function, Function::ENTRY), Default::default());
     let mut jam = Jam { plan, old, shape, known, build, variables, blocks, waiting };
     for &param in old.params() {
@@ -52,10 +50,6 @@ pub fn jam(plan: &Plan, shape: Shape, known: &Specialization) -> Function {
     cruller_passes::promote_variables(&mut function, Variable::new(0));
     cruller_passes::opt_dead_code(&mut function);
     function
-}
-
-fn stride(slot: &SlotData) -> u64 {
-    slot.size.next_multiple_of(slot.alignment.into())
 }
 
 impl Jam<'_> {
@@ -126,22 +120,22 @@ impl Jam<'_> {
 
     /// Turns the tile's first group's id, or the start of its memory, into another's.
     fn moved(&mut self, value: Value, first: Value, place: Place) -> Value {
-        let bytes = match self.old[value].op {
+        match self.old[value].op {
             Op::Query(query @ (Query::GroupId | Query::GlobalId), dimension @ 0..2) => {
                 let (build, d) = (&mut self.build, usize::from(dimension));
                 let step = if query == Query::GroupId { 1 } else { self.known.local_size[d] };
                 let (low, distance) =
                     (build.cast(CastOp::Trunc, first, Type::I32), build.binary_with(Mul, place.at[d], step.into()));
                 let own = build.exact(Add, low, distance);
-                return build.cast(CastOp::SExt, own, Type::I64);
+                build.cast(CastOp::SExt, own, Type::I64)
             }
-            Op::Slot(slot) => stride(&self.old.slots[slot]),
-            _ if self.plan.is_local_start(value) => self.known.local_bytes.into(),
-            _ => return first,
-        };
-        let copy = self.copy(self.mask(value), place);
-        let offset = self.build.binary_with(Mul, copy, bytes);
-        self.build.offset(first, offset)
+            _ if self.plan.is_local_start(value) => {
+                let copy = self.copy(self.mask(value), place);
+                let offset = self.build.binary_with(Mul, copy, self.known.local_bytes.into());
+                self.build.offset(first, offset)
+            }
+            _ => first,
+        }
     }
 
     fn in_step(&mut self, old: Block) -> Block {

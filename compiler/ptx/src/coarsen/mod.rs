@@ -9,6 +9,7 @@ mod jam;
 mod strides;
 
 use crate::Setting;
+use crate::edges::skip_groups_beyond;
 use crate::variance::{DATA, GROUPS, LANE, Mask, Region, Variance, WARP};
 use cruller_format::code::Specialization;
 use cruller_ir::*;
@@ -20,6 +21,8 @@ const MOST_CODE: usize = 1400;
 const WORTHWHILE: f32 = 0.93;
 const SIZES: [u32; 4] = [1, 2, 4, 8];
 const MOST_GROUPS: u32 = 16;
+/// Their conditions soon fill a thread's few predicate registers.
+const MOST_GROUPS_WITH_BRANCHES: u32 = 8;
 /// Where each group has its own copy of a region, more of them only take registers.
 const MOST_COPIES: u32 = 4;
 /// Beyond so many branches, or below so many instructions in one, testing whether the groups agree costs too much.
@@ -94,10 +97,7 @@ fn choose(module: &Module, known: &Specialization, setting: Setting) -> Option<(
     // A wide access is several already, and the assembler would part them, so that stores miss whole sectors.
     let is_wide_store =
         |value: Value| matches!(kernel[value].op, Op::Store(_)) && kernel[kernel[value].args[1]].ty.bytes() > 16;
-    if module.has(may_wait)
-        || kernel.instructions().any(is_wide_store)
-        || callees_use_local
-        || kernel.slots.values().map(|slot| slot.size).sum::<u64>() > 64
+    if module.has(may_wait) || kernel.instructions().any(is_wide_store) || callees_use_local || !kernel.slots.is_empty()
     {
         return None;
     }
@@ -113,7 +113,8 @@ fn choose(module: &Module, known: &Specialization, setting: Setting) -> Option<(
 
     let (mut plans, mut best) = (HashMap::new(), None::<(f32, Shape, _)>);
     for shape in shapes {
-        let overhang = (0..2).fold(0, |mask, d| mask | Mask::from(known.groups_multiple[d] < shape.0[d]) << d);
+        let overhangs = |d: usize| known.groups_multiple[d] < shape.0[d] && !known.padded[d];
+        let overhang = (0..2).fold(0, |mask, d| mask | Mask::from(overhangs(d)) << d);
         let key = (shape.dimensions(), overhang);
         let Some(plan) = plans.entry(key).or_insert_with(|| Plan::new(kernel, key.0, overhang, known)) else {
             continue;
@@ -122,7 +123,8 @@ fn choose(module: &Module, known: &Specialization, setting: Setting) -> Option<(
         let is_better = |(least, other, _): (f32, Shape, _)| {
             cost < least * if other.copies(GROUPS) < shape.copies(GROUPS) { WORTHWHILE } else { 1.0 }
         };
-        let fits = cost::fits(plan, shape, known, forced.is_some()) && (forced.is_some() || plan.is_compact(shape));
+        let is_wise = || plan.is_compact(shape) && plan.loops_end_together() && cost::spares_cache(plan, shape, known);
+        let fits = cost::fits(plan, shape, known, forced.is_some()) && (forced.is_some() || is_wise());
         if shape.dimensions() == 0 || fits && best.map_or(forced.is_some(), is_better) {
             best = Some((cost, shape, key));
         }
@@ -135,7 +137,7 @@ impl Plan {
     /// Tiles may reach past the last group along `overhang`.
     fn new(kernel: &Function, dimensions: Mask, overhang: Mask, known: &Specialization) -> Option<Self> {
         let mut kernel = kernel.clone();
-        (0..2).filter(|d| overhang >> d & 1 == 1).for_each(|d| skip_overhang(&mut kernel, d, known.local_size[d]));
+        (0..2).filter(|d| overhang >> d & 1 == 1).for_each(|d| skip_groups_beyond(&mut kernel, d, known.local_size[d]));
         let variance = Variance::new(&kernel, dimensions);
         let parted = || variance.regions.iter().filter(|(_, region)| region.groups != 0);
         let tests_are_few = parted().count() <= MOST_TESTS;
@@ -147,7 +149,21 @@ impl Plan {
     fn is_compact(&self, shape: Shape) -> bool {
         let size: u32 = self.kernel.instructions().map(|value| shape.copies(self.variance.of[value])).sum();
         let has_copies = self.partings.values().any(|&parting| parting == Parting::Copies);
-        size as usize <= MOST_CODE && (!has_copies || shape.copies(GROUPS) <= MOST_COPIES)
+        let most = match self.partings.len() {
+            _ if has_copies => MOST_COPIES,
+            ..=2 => MOST_GROUPS,
+            _ => MOST_GROUPS_WITH_BRANCHES,
+        };
+        size as usize <= MOST_CODE && shape.copies(GROUPS) <= most
+    }
+
+    /// Groups leave a loop at about the same round only if what it compares moves evenly from one to the next.
+    fn loops_end_together(&self) -> bool {
+        let is_even = |value: &Value| self.strides.get(value).is_none_or(Option::is_some);
+        let mut exits = self.variance.regions.iter().filter(|(from, region)| region.blocks.contains(from));
+        exits.all(|(&from, _)| {
+            self.kernel[from].exit.operand().is_none_or(|condition| self.kernel[condition].args.iter().all(is_even))
+        })
     }
 
     fn local_copies(&self, shape: Shape) -> u32 {
@@ -160,21 +176,6 @@ impl Plan {
         let Instruction { op, ty, .. } = &self.kernel[value];
         ty.space() == Some(Space::Local) && (matches!(op, Op::Area(_)) || self.kernel.params().contains(&value))
     }
-}
-
-/// Makes a group that is not whole return at once.
-fn skip_overhang(kernel: &mut Function, dimension: usize, local_size: u32) {
-    let [body, done] = [(); 2].map(|()| kernel.add_block());
-    kernel[body].body = std::mem::take(&mut kernel[Function::ENTRY].body);
-    (kernel[body].exit, kernel[done].exit) = (std::mem::take(&mut kernel[Function::ENTRY].exit), Exit::Return(None));
-    let build = &mut Builder::new(kernel, Function::ENTRY);
-    let [group, size] = [Query::GroupId, Query::GlobalSize].map(|query| {
-        let whole = build.query(query, dimension);
-        build.cast(CastOp::Trunc, whole, Type::I32)
-    });
-    let end = build.binary_with(BinaryOp::UDiv, size, local_size.into());
-    let exists = build.compare(Predicate::ULt, group, end);
-    build.branch(exists, body, done, Some(1));
 }
 
 /// `None` if the groups had better not share a thread, or must not.

@@ -107,6 +107,7 @@ impl Kernel {
         let Some(local_size) = self.local_size(device, range)? else { return Ok(None) };
         let limit = device.properties().local_memory;
         ensure!(local_bytes <= limit, CL_OUT_OF_RESOURCES, "{local_bytes} bytes of local memory exceed {limit}");
+        let is_local_size_free = range.local.is_none();
         let range = Launch {
             global_offset: range.offset,
             global_size: range.global,
@@ -116,7 +117,16 @@ impl Kernel {
             program_data: 0,
         };
         let (others, regions, has_inner_pointers) = Default::default();
-        let launch = KernelLaunch { range, args: block, memories, local_bytes, others, regions, has_inner_pointers };
+        let launch = KernelLaunch {
+            range,
+            is_local_size_free,
+            args: block,
+            memories,
+            local_bytes,
+            others,
+            regions,
+            has_inner_pointers,
+        };
         Ok(Some(Captured { launch, pointers, named }))
     }
 

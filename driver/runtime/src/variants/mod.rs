@@ -14,9 +14,12 @@ use crate::trace::record::KernelKey;
 use cruller_format::code::{KernelCode, SMALL_LIMIT, Specialization};
 use cruller_format::launch::Launch;
 use cruller_format::program::{ArgKind, KernelInfo};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 const MAX_HISTORIES: usize = 64;
+/// Once more launches in a row have brought new integers than there are histories, only one in so many is looked at.
+const LOOK_EVERY: usize = 17;
 
 /// A kernel, and the launches that a variant of it is made for.
 pub type Identity = (KernelKey, Option<Specialization>);
@@ -38,6 +41,8 @@ pub struct Variants<C: Code> {
     general: OnceLock<Arc<C>>,
     /// The most recently used first.
     histories: Lock<Vec<Arc<History<C>>>>,
+    /// The launches since one's integers last had a history.
+    strangers: AtomicUsize,
 }
 
 /// When a kernel is specialised.
@@ -62,7 +67,7 @@ impl<C: Code> Variants<C> {
             Policy::WhenItPays
         };
         let source = Arc::new(Source { loader, executable, index, variants: 0.into() });
-        Self { source, policy, general: OnceLock::new(), histories: Lock::default() }
+        Self { source, policy, general: OnceLock::new(), histories: Lock::default(), strangers: 0.into() }
     }
 
     pub fn info(&self) -> &KernelInfo {
@@ -94,9 +99,15 @@ impl<C: Code> Variants<C> {
         if worth_fixing.is_empty() {
             return Ok(wide);
         }
+        let strangers = self.strangers.fetch_add(1, Relaxed);
+        if strangers > MAX_HISTORIES && !strangers.is_multiple_of(LOOK_EVERY) && self.policy != Policy::Always {
+            return Ok(wide);
+        }
+        self.strangers.store(0, Relaxed);
         key.values.extend(worth_fixing.iter().map(|&index| (index, self.bits(launch, index as usize))));
         key.values.sort_unstable();
         find(&mut histories, &key, || {
+            self.strangers.store(strangers + 1, Relaxed);
             Ok(match self.policy {
                 Policy::Always => History::new(key.clone(), Fallback::Code(self.source.compile(&key)?), true),
                 policy => History::new(key.clone(), Fallback::Wider(wide), policy == Policy::Never),
