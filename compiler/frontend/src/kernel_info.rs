@@ -1,6 +1,7 @@
 //! Reads a kernel's signature and attributes.
 
-use crate::call_graph::source_name;
+use crate::call_graph::{callees_first, source_name};
+use crate::data::lay_out_locals;
 use crate::{number_of, space_of};
 use cruller_bindings::{Module, Opcode, Place, Type, TypeKind, Value};
 use cruller_format::launch::ImageArg;
@@ -9,6 +10,7 @@ use cruller_format::target::Target;
 use cruller_ir::Space;
 
 pub const FLUSH_DENORMALS: &str = "cruller-flush-denormals";
+const REQUIRED_SIZE: &str = "reqd_work_group_size";
 const KERNEL_CONVENTION: u32 = 76;
 
 pub fn is_kernel(function: Value) -> bool {
@@ -70,6 +72,7 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
     }
     Ok(KernelInfo {
         name: kernel.name(),
+        ignores_groups: ignores_groups(module, kernel, &args)?,
         args,
         args_size: end,
         has_arg_info: names.is_some(),
@@ -78,7 +81,7 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
         } else {
             attributes(kernel)
         },
-        required_group_size: numbers(kernel, "reqd_work_group_size").and_then(|size| size.try_into().ok()),
+        required_group_size: numbers(kernel, REQUIRED_SIZE).and_then(|size| size.try_into().ok()),
         uniform_groups_only: kernel
             .attribute(Place::Function, "uniform-work-group-size")
             .is_some_and(|it| it.text() == "true"),
@@ -94,13 +97,16 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
     })
 }
 
-pub fn ignores_groups(info: &KernelInfo, functions: &[Value]) -> bool {
+fn ignores_groups(module: &Module, kernel: Value, args: &[ArgInfo]) -> Result<bool, String> {
     let concerns_groups = |function: &Value| {
         let name = source_name(*function);
         function.is_declaration() && ["group", "local", "barrier", "fence"].iter().any(|word| name.contains(word))
     };
-    let has_local_memory = info.local_size > 0 || info.args.iter().any(|arg| arg.kind == ArgKind::Local);
-    !has_local_memory && info.required_group_size.is_none() && !functions.iter().any(concerns_groups)
+    let reached = callees_first([kernel])?;
+    Ok(kernel.metadata(REQUIRED_SIZE).is_none()
+        && args.iter().all(|arg| arg.kind != ArgKind::Local)
+        && !reached.iter().any(concerns_groups)
+        && lay_out_locals(module, &reached).1 == 0)
 }
 
 /// Whether a kernel that reaches these functions may use an address that is not derived from an argument or a variable.
@@ -162,11 +168,10 @@ fn numbers(kernel: Value, name: &str) -> Option<Vec<u32>> {
 }
 
 fn attributes(kernel: Value) -> String {
-    let sizes =
-        ["reqd_work_group_size", "work_group_size_hint", "intel_reqd_sub_group_size"].into_iter().filter_map(|name| {
-            let numbers: Vec<_> = numbers(kernel, name)?.iter().map(u32::to_string).collect();
-            Some(format!("{name}({})", numbers.join(",")))
-        });
+    let sizes = [REQUIRED_SIZE, "work_group_size_hint", "intel_reqd_sub_group_size"].into_iter().filter_map(|name| {
+        let numbers: Vec<_> = numbers(kernel, name)?.iter().map(u32::to_string).collect();
+        Some(format!("{name}({})", numbers.join(",")))
+    });
     let hint = kernel
         .metadata("vec_type_hint")
         .map(|hint| format!("vec_type_hint({})", type_name(hint[0].ty(), !hint[1].is_zero())));

@@ -84,7 +84,6 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
         info.local_size = collectives::local_size(data::lay_out_locals(module, &reached).1, &reached);
         info.prints = reached.iter().any(|function| function.name() == printf::PRINTF);
         info.follows_pointers = kernel_info::follows_pointers(kernel, &reached);
-        info.ignores_groups = kernel_info::ignores_groups(&info, &reached);
         slots::check(module, &info, &reached, target.slots)?;
         info.private_size = data::private_size(module, &reached);
         limits::check_bytes(&format!("the private memory of {}", info.name), info.private_size, limits::PRIVATE_MIB)?;

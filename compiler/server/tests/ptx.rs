@@ -2,6 +2,7 @@
 //!
 //! `UPDATE_SNAPSHOTS=1` rewrites the snapshots. The assembler is the program that `PTXAS` names.
 
+use cruller_format::code::ptx::Hidden;
 use cruller_format::code::{KernelCode, Specialization};
 use cruller_format::program::{ArgKind, KernelInfo};
 use cruller_format::protocol::{Emit, Job, Output, Reply, Request, receive, send};
@@ -161,6 +162,25 @@ fn a_float_sum_by_exchange_is_one_atomic_with_no_fence() {
     }";
     let text = String::from_utf8(Compiler::new(90, false).compile(source, |_| None).image).unwrap();
     assert!(text.contains("add.f64") && !text.contains(".cas") && !text.contains("membar"), "{text}");
+}
+
+#[test]
+fn general_code_takes_padded_groups_only_if_it_cannot_tell() {
+    let mut compiler = Compiler::new(90, false);
+    for (body, ignores_groups) in [
+        ("", true),
+        ("p += get_group_id(0);", false),
+        ("p += get_sub_group_size();", false),
+        ("barrier(CLK_GLOBAL_MEM_FENCE);", false),
+        ("local int shared; p += atomic_inc(&shared);", false),
+    ] {
+        let source = format!("kernel void k(global int *p) {{ {body} p[get_global_id(0)] = 1; }}");
+        let code = compiler.compile(&source, |kernel| {
+            assert_eq!(kernel.ignores_groups, ignores_groups, "{body}");
+            None
+        });
+        assert_eq!(code.ptx().hidden.contains(&Hidden::GlobalSize(2)), ignores_groups, "{body}");
+    }
 }
 
 #[test]
