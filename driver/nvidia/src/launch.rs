@@ -62,6 +62,8 @@ impl Launch {
         for (index, memory) in &self.request.memories {
             let arg = &self.kernel.variants.info().args[*index];
             let purpose = match arg.kind {
+                // Another argument's pointer may lead into it.
+                ArgKind::Global if memory.is_shared => Use::Write,
                 ArgKind::Global if self.history.first_code().about.ptx().unwritten[*index] => Use::Read,
                 ArgKind::Global if !memory.may_be_protected() => Use::Write,
                 kind => use_of(kind, memory),
