@@ -87,10 +87,11 @@ fn a_pointer_or_a_buffer_in_shared_memory_may_have_any_alignment() {
 #[test]
 fn a_buffer_in_shared_memory_may_be_written_through_its_neighbour() {
     let device = Device::open();
-    let source = "kernel void k(global long *low, global long *high) { low[get_global_id(0)] = 7; }";
+    let source = "kernel void k(global long *low, global long *same, global long *high) {
+        (get_global_id(0) & 1 ? low : same)[get_global_id(0)] = 7; }";
     let memory = Shared::new(&device, 128);
     let [low, high] = [0, 64].map(|at| unsafe { device.buffer_at(CL_MEM_USE_HOST_PTR, memory.start.add(at), 64) });
-    device.run(&device.build(source, "").kernel("k"), &[&low, &high], &[128], None);
+    device.run(&device.build(source, "").kernel("k"), &[&low, &low, &high], &[128], None);
     assert_eq!(memory.read(), [7; 128]);
 }
 

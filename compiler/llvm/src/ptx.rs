@@ -2,14 +2,17 @@
 
 use crate::{Observer, emit};
 use cruller_bindings::{Context, Machine, Module, Opcode, Value, set_option};
+use cruller_ir::cfg::Cfg;
 use std::ffi::CString;
 
-/// The work-item's code is optimised already. This folds what the back end has added, and unrolls loops, so that
-/// neighbouring loads merge and several are in flight. A switch becomes comparisons: after a jump table, lanes may
-/// not meet again.
-const PIPELINE: &str = "function(sroa,infer-address-spaces,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
-    loop-mssa(loop-rotate,licm),loop(indvars),loop-unroll<O2;partial;no-runtime;no-peeling>,sroa,infer-address-spaces,\
-    instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,infer-alignment,lower-switch)";
+/// The work-item's code is optimised already. This folds what the back end has added.
+const FOLD: &str = "function(sroa,infer-address-spaces,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
+    loop-mssa(loop-rotate,licm),loop(indvars))";
+/// Loops of known length are unrolled, so that neighbouring loads merge and several are in flight.
+const UNROLL: &str = "function(loop-unroll<O2;partial;no-runtime;no-peeling>)";
+/// A switch becomes comparisons: after a jump table, lanes may not meet again.
+const TIDY: &str = "function(sroa,infer-address-spaces,instcombine<no-verify-fixpoint>,simplifycfg,early-cse<memssa>,\
+    infer-alignment,lower-switch)";
 
 /// The instructions of a loop that is partly unrolled: in general code, in specialised code, and in a sparse launch.
 const UNROLLING: [u32; 3] = [40, 400, 1200];
@@ -58,11 +61,6 @@ impl Ptx<'_> {
         set_option("nvptx-short-ptr", !slots.any(|slot| slot.size <= SMALL_ARRAY));
         // Contraction has been settled.
         set_option("nvptx-fma-level", 0);
-        set_option("unroll-threshold", 300);
-        set_option(
-            "unroll-partial-threshold",
-            UNROLLING[usize::from(self.is_specialized) + usize::from(self.is_sparse)],
-        );
         let capability = CAPABILITIES.into_iter().find(|&known| known <= self.capability);
         let capability = capability.ok_or("the GPU's compute capability is below 7.0")?;
         let machine =
@@ -73,7 +71,9 @@ impl Ptx<'_> {
         emit::emit(&module, ir, emit::Flavor::Ptx(self));
         observe("emit", &module);
         crate::choose_passes(false, ir);
-        module.run_passes(PIPELINE, Some(&machine));
+        module.run_passes(FOLD, Some(&machine));
+        self.unroll(&module, ir, &machine);
+        module.run_passes(TIDY, Some(&machine));
         crate::widen::widen_narrow_integers(&module);
         if self.verify {
             module.verify()?;
@@ -83,5 +83,26 @@ impl Ptx<'_> {
         set_option("disable-lsr", accesses > MANY_ACCESSES);
         observe("tidy", &module);
         machine.assembly(&module)
+    }
+
+    /// LLVM takes the largest divisor of the rounds that fits, but only a multiple of four keeps accesses aligned.
+    /// So a loop is first unrolled in fours, unless an outer one could be too.
+    fn unroll(&self, module: &Module, ir: &cruller_ir::Module, machine: &Machine) {
+        let loops = |function| {
+            let cfg = Cfg::new(function);
+            cfg.order.iter().filter(|&&to| cfg.predecessors[to].iter().any(|&from| cfg.is_retreating(from, to))).count()
+        };
+        let has_one_loop = ir.functions.values().map(loops).max() == Some(1);
+        let steps: &[_] = if has_one_loop && self.is_specialized { &[4, 4, u32::MAX] } else { &[u32::MAX] };
+        set_option("unroll-threshold", 300);
+        set_option(
+            "unroll-partial-threshold",
+            UNROLLING[usize::from(self.is_specialized) + usize::from(self.is_sparse)],
+        );
+        for &most in steps {
+            set_option("unroll-max-count", most);
+            set_option("unroll-allow-remainder", most == u32::MAX);
+            module.run_passes(UNROLL, Some(machine));
+        }
     }
 }

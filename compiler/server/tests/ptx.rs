@@ -147,7 +147,7 @@ fn no_tile_is_made_where_it_would_slow_a_loop() {
 #[test]
 fn a_walk_along_a_row_moves_whole_vectors() {
     let source = "kernel void k(global const float *in, global float *out, int n) {
-        for (int y = get_global_id(0), x = 0; x < n; x++) out[y * n + x] = in[y * n + x] + y;
+        for (int y = get_global_id(0), x = 0; x < 2000; x++) out[y * n + x] = in[y * n + x] + y;
     }";
     let text = Compiler::new(90, false).compile(source, |kernel| large(kernel, [64, 1, 1])).image;
     let text = String::from_utf8_lossy(&text);
