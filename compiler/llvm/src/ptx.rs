@@ -15,7 +15,7 @@ const TIDY: &str = "function(sroa,infer-address-spaces,instcombine<no-verify-fix
     infer-alignment,lower-switch)";
 
 /// The instructions of a loop that is partly unrolled: in general code, in specialised code, and in a sparse launch.
-const UNROLLING: [u32; 3] = [40, 400, 1200];
+const UNROLLING: [u32; 3] = [40, 200, 640];
 
 const SMALL_ARRAY: u64 = 64;
 
@@ -85,20 +85,18 @@ impl Ptx<'_> {
         machine.assembly(&module)
     }
 
-    /// LLVM takes the largest divisor of the rounds that fits, but only a multiple of four keeps accesses aligned.
-    /// So a loop is first unrolled in fours, unless an outer one could be too.
+    /// A kernel's only loop gets twice the room; an outer one would waste it. That loop is first unrolled in fours,
+    /// since LLVM takes the largest divisor of the rounds that fits, and an odd one leaves accesses unaligned.
     fn unroll(&self, module: &Module, ir: &cruller_ir::Module, machine: &Machine) {
         let loops = |function| {
             let cfg = Cfg::new(function);
             cfg.order.iter().filter(|&&to| cfg.predecessors[to].iter().any(|&from| cfg.is_retreating(from, to))).count()
         };
-        let has_one_loop = ir.functions.values().map(loops).max() == Some(1);
-        let steps: &[_] = if has_one_loop && self.is_specialized { &[4, 4, u32::MAX] } else { &[u32::MAX] };
+        let is_favoured = self.is_specialized && ir.functions.values().map(loops).max() == Some(1);
+        let room = UNROLLING[usize::from(self.is_specialized) + usize::from(self.is_sparse)];
+        let (room, steps): (_, &[_]) = if is_favoured { (2 * room, &[4, 4, u32::MAX]) } else { (room, &[u32::MAX]) };
         set_option("unroll-threshold", 300);
-        set_option(
-            "unroll-partial-threshold",
-            UNROLLING[usize::from(self.is_specialized) + usize::from(self.is_sparse)],
-        );
+        set_option("unroll-partial-threshold", room);
         for &most in steps {
             set_option("unroll-max-count", most);
             set_option("unroll-allow-remainder", most == u32::MAX);
