@@ -1,5 +1,6 @@
 //! Takes one kernel out of its program, and wraps it in a function whose parameters are the IR's.
 
+use crate::call_graph::callees_first;
 use crate::data::ProgramLayout;
 use crate::kernel_info::{self, by_value_type, is_kernel};
 use crate::library::MAKE_SAMPLER;
@@ -51,7 +52,7 @@ pub fn extract<'c>(
     module.link(program)?;
 
     let kernel = module.function(name).expect("the kernel was linked");
-    let info = kernel_info::describe(&module, kernel, target)?;
+    let info = kernel_info::describe(&module, kernel, &callees_first([kernel])?, target)?;
     // The program's own names must not be taken for those that the library uses.
     for symbol in module.functions().filter(|function| !function.is_declaration()) {
         symbol.set_linkage(Linkage::LLVMInternalLinkage);

@@ -1,8 +1,8 @@
 //! Reads a kernel's signature and attributes.
 
-use crate::call_graph::{callees_first, source_name};
+use crate::call_graph::source_name;
 use crate::data::lay_out_locals;
-use crate::{number_of, space_of};
+use crate::{collectives, number_of, space_of};
 use cruller_bindings::{Module, Opcode, Place, Type, TypeKind, Value};
 use cruller_format::launch::ImageArg;
 use cruller_format::program::{ArgInfo, ArgKind, ImageAccess, ImageShape, KernelInfo};
@@ -22,8 +22,8 @@ pub fn by_value_type(function: Value, index: u32) -> Option<Type> {
     function.attribute(Place::Param(index), "byval").map(|attribute| attribute.ty())
 }
 
-/// All but the sizes of memory, which depend on what the kernel calls.
-pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<KernelInfo, String> {
+/// What the driver and the back ends must agree on. The kernel reaches the functions in `reached`.
+pub fn describe(module: &Module, kernel: Value, reached: &[Value], target: &Target) -> Result<KernelInfo, String> {
     let texts = |name| kernel.metadata(name).map(|list| list.into_iter().map(Value::text).collect::<Vec<_>>());
     let names = texts("kernel_arg_name");
     let [types, base_types, qualifiers, accesses] =
@@ -70,9 +70,8 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
             kernel.name()
         ));
     }
-    Ok(KernelInfo {
+    let mut info = KernelInfo {
         name: kernel.name(),
-        ignores_groups: ignores_groups(module, kernel, &args)?,
         args,
         args_size: end,
         has_arg_info: names.is_some(),
@@ -82,6 +81,7 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
             attributes(kernel)
         },
         required_group_size: numbers(kernel, REQUIRED_SIZE).and_then(|size| size.try_into().ok()),
+        local_size: collectives::local_size(lay_out_locals(module, reached).1, reached),
         uniform_groups_only: kernel
             .attribute(Place::Function, "uniform-work-group-size")
             .is_some_and(|it| it.text() == "true"),
@@ -94,19 +94,18 @@ pub fn describe(module: &Module, kernel: Value, target: &Target) -> Result<Kerne
         required_sub_group_size: required_sub_group_size.is_some(),
         required_sub_groups: numbers(kernel, "required_num_sub_groups").map_or(0, |count| count[0]),
         ..KernelInfo::default()
-    })
+    };
+    info.ignores_groups = ignores_groups(&info, reached);
+    Ok(info)
 }
 
-fn ignores_groups(module: &Module, kernel: Value, args: &[ArgInfo]) -> Result<bool, String> {
+fn ignores_groups(info: &KernelInfo, reached: &[Value]) -> bool {
     let concerns_groups = |function: &Value| {
         let name = source_name(*function);
         function.is_declaration() && ["group", "local", "barrier", "fence"].iter().any(|word| name.contains(word))
     };
-    let reached = callees_first([kernel])?;
-    Ok(kernel.metadata(REQUIRED_SIZE).is_none()
-        && args.iter().all(|arg| arg.kind != ArgKind::Local)
-        && !reached.iter().any(concerns_groups)
-        && lay_out_locals(module, &reached).1 == 0)
+    let has_local_memory = info.local_size > 0 || info.args.iter().any(|arg| arg.kind == ArgKind::Local);
+    !has_local_memory && info.required_group_size.is_none() && !reached.iter().any(concerns_groups)
 }
 
 /// Whether a kernel that reaches these functions may use an address that is not derived from an argument or a variable.

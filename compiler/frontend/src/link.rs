@@ -4,7 +4,7 @@ use crate::call_graph::{callees_first, source_name};
 use crate::data::{self, ProgramLayout};
 use crate::kernel_info::{self, FLUSH_DENORMALS, is_kernel};
 use crate::options::{CompileOptions, LinkOptions};
-use crate::{Error, collectives, gpu, library, limits, printf, slots};
+use crate::{Error, gpu, library, limits, printf, slots};
 use cruller_bindings::{Context, Linkage, Module, Place, Value};
 use cruller_format::program::ProgramInfo;
 use cruller_format::target::{Machine, Target};
@@ -80,8 +80,7 @@ fn make_executable(module: &Module, target: &Target, log: &mut String) -> Result
     limits::check_bytes("the program's constant data", constants, limits::CONSTANT_MIB)?;
     let kernels = module.functions().filter(|&function| is_kernel(function)).map(|kernel| {
         let reached = callees_first([kernel])?;
-        let mut info = kernel_info::describe(module, kernel, target)?;
-        info.local_size = collectives::local_size(data::lay_out_locals(module, &reached).1, &reached);
+        let mut info = kernel_info::describe(module, kernel, &reached, target)?;
         info.prints = reached.iter().any(|function| function.name() == printf::PRINTF);
         info.follows_pointers = kernel_info::follows_pointers(kernel, &reached);
         slots::check(module, &info, &reached, target.slots)?;

@@ -148,20 +148,22 @@ fn fix_arithmetic(module: &Module, target: &Target) {
         }
     }
     let builder = Builder::new(module);
+    // Only in PTX is the correctly rounded root the slower one.
+    if !matches!(target.machine, Machine::Ptx(_)) {
+        for root in module.calls("__cruller_native_sqrt") {
+            builder.before(root);
+            root.replace(builder.intrinsic("llvm.sqrt", &[root.ty()], &[root.operand(0)]));
+        }
+    }
     let has_fma = target.machine != Machine::X86(X86Level::Sse2);
-    let has_quick_roots = !matches!(target.machine, Machine::Ptx(_));
     for instruction in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {
         let (ty, operand) = (instruction.ty(), |index| instruction.operand(index));
         let saturate = |name| builder.intrinsic(name, &[ty, operand(0).ty()], &[operand(0)]);
-        let calls = |name| instruction.callee().is_some_and(|callee| callee.name().starts_with(name));
         builder.before(instruction);
         instruction.replace(match instruction.instruction_opcode() {
             Opcode::LLVMFPToSI => saturate("llvm.fptosi.sat"),
             Opcode::LLVMFPToUI => saturate("llvm.fptoui.sat"),
-            _ if has_quick_roots && calls("__cruller_native_sqrt") => {
-                builder.intrinsic("llvm.sqrt", &[ty], &[operand(0)])
-            }
-            _ if !calls("llvm.fmuladd") => continue,
+            _ if !instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.fmuladd")) => continue,
             _ if has_fma => builder.intrinsic("llvm.fma", &[ty], &[operand(0), operand(1), operand(2)]),
             _ => builder.binary(Opcode::LLVMFAdd, builder.binary(Opcode::LLVMFMul, operand(0), operand(1)), operand(2)),
         });

@@ -175,6 +175,14 @@ impl Function {
         self.blocks.push(BlockData::default())
     }
 
+    /// Moves the entry's instructions and exit to a new block, so that other control flow can come before them.
+    pub fn vacate_entry(&mut self) -> Block {
+        let rest = self.add_block();
+        self[rest].body = std::mem::take(&mut self[Self::ENTRY].body);
+        self[rest].exit = std::mem::take(&mut self[Self::ENTRY].exit);
+        rest
+    }
+
     /// Makes a value that stands in no block yet.
     pub fn add_value(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.values.push(Instruction { op, ty, args: args.into(), no_signed_wrap: false, line: 0 })

@@ -2,8 +2,8 @@
 //!
 //! That is the loop's last round. The rounds before it only read.
 
+use crate::analysis::dependents;
 use cruller_ir::*;
-use std::collections::HashSet;
 
 struct Sum {
     exchange: Value,
@@ -17,11 +17,8 @@ struct Sum {
 pub fn opt_atomic_sums(function: &mut Function) {
     for block in cfg::reverse_postorder(function) {
         let Some(sum) = find_sum(function, block) else { continue };
-        let (address, mut follows_guess) = (function[sum.exchange].args[0], HashSet::from([sum.guess]));
-        let (before, after): (Vec<_>, Vec<_>) = function[block].body.iter().partition(|&&value| {
-            follows_guess.extend(function[value].args.iter().any(|arg| follows_guess.contains(arg)).then_some(value));
-            !follows_guess.contains(&value)
-        });
+        let (address, follows_guess) = (function[sum.exchange].args[0], dependents(function, block, [sum.guess]));
+        let (after, before): (Vec<_>, Vec<_>) = function[block].body.iter().partition(|it| follows_guess.contains(it));
         let reads = |value: &Value| !function[*value].op.is_pure() && ![sum.guess, sum.exchange].contains(value);
         if follows_guess.contains(&address) || follows_guess.contains(&sum.term) || after.iter().any(reads) {
             continue;
@@ -46,6 +43,9 @@ fn find_sum(function: &Function, block: Block) -> Option<Sum> {
         Op::Compare(Predicate::Ne) => (&edges[1], &edges[0]),
         _ => return None,
     };
+    if back.to != block || way_out.to == block {
+        return None;
+    }
     let plain = |value: Value| match function[value].op {
         Op::Cast(CastOp::Bits) => function[value].args[0],
         _ => value,
@@ -57,7 +57,7 @@ fn find_sum(function: &Function, block: Block) -> Option<Sum> {
         ([], Instruction { op: Op::Load(_) | Op::Atomic(AtomicOp::Load), args, .. }) => {
             args[0] == address && body.contains(&guess)
         }
-        (&[param], _) => param == guess && back.to == block && plain(back.args[0]) == exchange,
+        (&[param], _) => param == guess && plain(back.args[0]) == exchange,
         _ => false,
     };
     let Instruction { op, ty, args, .. } = &function[plain(new)];
@@ -72,8 +72,7 @@ fn find_sum(function: &Function, block: Block) -> Option<Sum> {
         op.is_pure() || matches!(op, Op::Load(Access { volatile: false, .. })) || value == guess || value == exchange
     };
     let ends_on_success = compared == [exchange, expected] || compared == [expected, exchange];
-    let is_loop = back.to == block && way_out.to != block;
-    (is_loop && ends_on_success && is_fresh && !ty.is_vector() && body.iter().all(only_reads)).then(|| Sum {
+    (ends_on_success && is_fresh && !ty.is_vector() && body.iter().all(only_reads)).then(|| Sum {
         exchange,
         guess,
         op,

@@ -1,10 +1,9 @@
 //! Unrolls loops that read buffers, so that a GPU's thread has the loads of several rounds in flight at once.
 
-use crate::analysis::Loops;
+use crate::analysis::dependents;
 use crate::unroll::{Counted, Step};
 use cruller_ir::cfg::Cfg;
 use cruller_ir::*;
-use std::collections::HashSet;
 
 /// The most instructions in an unrolled loop, and that all of them may add to a function.
 const LIMIT: usize = 400;
@@ -20,9 +19,8 @@ pub struct Loads {
 }
 
 pub fn opt_unroll_loads(function: &mut Function, wanted: Loads) {
-    let cfg = Cfg::new(function);
-    let (loops, mut room) = (Loops::new(&cfg), TOTAL_LIMIT);
-    for &header in cfg.order.iter().filter(|&&block| loops.is_header(block)) {
+    let (cfg, mut room) = (Cfg::new(function), TOTAL_LIMIT);
+    for &header in &cfg.order {
         let Some(counted) = Counted::find(function, header) else { continue };
         let (loads, size) = (early_loads(function, header), function[header].body.len());
         // LLVM unrolls by a divisor of the rounds.
@@ -46,15 +44,9 @@ fn early_loads(function: &Function, header: Block) -> u32 {
     let BlockData { params, body, exit } = &function[header];
     let back = exit.edges().iter().find(|edge| edge.to == header).expect("the loop has one block");
     let is_load = |value: &Value| matches!(function[*value].op, Op::Load(_));
-    let spread = |marked: &mut HashSet<Value>| {
-        for &value in body {
-            marked.extend(function[value].args.iter().any(|arg| marked.contains(arg)).then_some(value));
-        }
-    };
-    let mut loaded = body.iter().copied().filter(is_load).collect();
-    spread(&mut loaded);
-    let mut late = params.iter().zip(&back.args).filter(|pair| loaded.contains(pair.1)).map(|pair| *pair.0).collect();
-    spread(&mut late);
+    let loaded = dependents(function, header, body.iter().copied().filter(is_load));
+    let carried = params.iter().zip(&back.args).filter(|pair| loaded.contains(pair.1)).map(|pair| *pair.0);
+    let late = dependents(function, header, carried);
     let is_early = |load: &Value| {
         let Instruction { op: Op::Load(Access { volatile: false, .. }), args, .. } = &function[*load] else {
             return false;

@@ -30,9 +30,8 @@ fn ask(build: &mut Builder, query: Query, dimension: usize, ty: Type) -> Value {
 }
 
 fn return_unless(kernel: &mut Function, condition: impl FnOnce(&mut Builder) -> Value) {
-    let [body, done] = [(); 2].map(|()| kernel.add_block());
-    kernel[body].body = std::mem::take(&mut kernel[Function::ENTRY].body);
-    (kernel[body].exit, kernel[done].exit) = (std::mem::take(&mut kernel[Function::ENTRY].exit), Exit::Return(None));
+    let (body, done) = (kernel.vacate_entry(), kernel.add_block());
+    kernel[done].exit = Exit::Return(None);
     let build = &mut Builder::new(kernel, Function::ENTRY);
     let condition = condition(build);
     build.branch(condition, body, done, Some(1));

@@ -43,10 +43,10 @@ impl Choice {
 
 /// Whole warps that lie along rows, in groups small enough for every multiprocessor to get some.
 fn merit(global: [u64; 3], local @ [x, y, z]: [u64; 3], multiprocessors: u32) -> f32 {
-    let (warp, size) = (u64::from(WARP), x * y * z);
-    let ideal = (global.iter().product::<u64>() / u64::from(2 * multiprocessors)).clamp(2 * warp, IDEAL_SIZE);
+    let (warp, size, items) = (u64::from(WARP), x * y * z, global.iter().product::<u64>());
+    let ideal = (items / u64::from(2 * multiprocessors)).clamp(2 * warp, IDEAL_SIZE);
     let groups: f32 = (0..3).map(|d| global[d].div_ceil(local[d]) as f32).product();
-    let filled = global.iter().product::<u64>() as f32 / groups / size.next_multiple_of(warp) as f32;
+    let filled = items as f32 / groups / size.next_multiple_of(warp) as f32;
     let (coalesced, misfit) =
         (x.min(warp).min(global[0]) as f32 / warp as f32, (size as f32 / ideal as f32).log2().abs());
     let is_padded = (0..3).any(|d| !global[d].is_multiple_of(local[d]));

@@ -61,10 +61,10 @@ impl Launch {
         self.request.regions.iter().try_for_each(|region| region.acquire(Some(device)))?;
         for (index, memory) in &self.request.memories {
             let arg = &self.kernel.variants.info().args[*index];
+            // Another argument's pointer may lead into shared memory.
+            let is_unwritten = || !memory.is_shared && self.history.first_code().about.ptx().unwritten[*index];
             let purpose = match arg.kind {
-                // Another argument's pointer may lead into it.
-                ArgKind::Global if memory.is_shared => Use::Write,
-                ArgKind::Global if self.history.first_code().about.ptx().unwritten[*index] => Use::Read,
+                ArgKind::Global if is_unwritten() => Use::Read,
                 ArgKind::Global if !memory.may_be_protected() => Use::Write,
                 kind => use_of(kind, memory),
             };

@@ -1,6 +1,7 @@
 //! What passes ask about a function. Results are side tables, and are stale once the function changes.
 
 mod address;
+mod dependents;
 mod flow;
 pub mod liveness;
 mod loops;
@@ -10,6 +11,7 @@ mod shapes;
 mod worth_fixing;
 
 pub use address::{Address, counters};
+pub use dependents::dependents;
 pub use flow::Flow;
 pub use loops::Loops;
 pub use schedule::{Node, Schedule, Waiting};

@@ -19,9 +19,7 @@ pub fn insert_gpu_probes(module: &mut Module, probes: &mut Probes, shared: impl 
 
     let (kernel, bytes) = (module.kernel_mut(), 8 * probes.words() as u64);
     kernel.slots[slot].size = bytes;
-    let body = kernel.add_block();
-    kernel[body].body = std::mem::take(&mut kernel[Function::ENTRY].body);
-    kernel[body].exit = std::mem::take(&mut kernel[Function::ENTRY].exit);
+    let body = kernel.vacate_entry();
     let build = &mut Builder::new(kernel, Function::ENTRY);
     let (start, own, shared) = (build.push(Op::Clock, Type::I64, &[]), address(build), shared(build));
     let (zero, end) = (build.i64(0), build.i64(bytes));

@@ -14,7 +14,6 @@ use crate::trace::record::KernelKey;
 use cruller_format::code::{KernelCode, SMALL_LIMIT, Specialization};
 use cruller_format::launch::Launch;
 use cruller_format::program::{ArgKind, KernelInfo};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 const MAX_HISTORIES: usize = 64;
@@ -39,10 +38,14 @@ pub struct Variants<C: Code> {
     pub source: Arc<Source<C>>,
     pub policy: Policy,
     general: OnceLock<Arc<C>>,
+    seen: Lock<Seen<C>>,
+}
+
+struct Seen<C> {
     /// The most recently used first.
-    histories: Lock<Vec<Arc<History<C>>>>,
+    histories: Vec<Arc<History<C>>>,
     /// The launches since one's integers last had a history.
-    strangers: AtomicUsize,
+    strangers: usize,
 }
 
 /// When a kernel is specialised.
@@ -67,7 +70,7 @@ impl<C: Code> Variants<C> {
             Policy::WhenItPays
         };
         let source = Arc::new(Source { loader, executable, index, variants: 0.into() });
-        Self { source, policy, general: OnceLock::new(), histories: Lock::default(), strangers: 0.into() }
+        Self { source, policy, general: OnceLock::new(), seen: Lock::new(Seen { histories: Vec::new(), strangers: 0 }) }
     }
 
     pub fn info(&self) -> &KernelInfo {
@@ -84,8 +87,8 @@ impl<C: Code> Variants<C> {
 
     /// `key` is what the device knows of the launch, but for the values of integers.
     pub fn history(&self, launch: &KernelLaunch, mut key: Specialization) -> Result<Arc<History<C>>> {
-        let mut histories = self.histories.lock();
-        let wide = find(&mut histories, &key, || {
+        let Seen { histories, strangers } = &mut *self.seen.lock();
+        let wide = find(histories, &key, || {
             let made_for_it = match self.policy {
                 Policy::ForImages if self.source.claim_room(false) => self.source.compile(&key).ok(),
                 Policy::Always if self.general()?.about().worth_fixing.is_empty() => Some(self.source.compile(&key)?),
@@ -99,15 +102,15 @@ impl<C: Code> Variants<C> {
         if worth_fixing.is_empty() {
             return Ok(wide);
         }
-        let strangers = self.strangers.fetch_add(1, Relaxed);
-        if strangers > MAX_HISTORIES && !strangers.is_multiple_of(LOOK_EVERY) && self.policy != Policy::Always {
+        let before = std::mem::take(strangers);
+        if before > MAX_HISTORIES && !before.is_multiple_of(LOOK_EVERY) && self.policy != Policy::Always {
+            *strangers = before + 1;
             return Ok(wide);
         }
-        self.strangers.store(0, Relaxed);
         key.values.extend(worth_fixing.iter().map(|&index| (index, self.bits(launch, index as usize))));
         key.values.sort_unstable();
-        find(&mut histories, &key, || {
-            self.strangers.store(strangers + 1, Relaxed);
+        find(histories, &key, || {
+            *strangers = before + 1;
             Ok(match self.policy {
                 Policy::Always => History::new(key.clone(), Fallback::Code(self.source.compile(&key)?), true),
                 policy => History::new(key.clone(), Fallback::Wider(wide), policy == Policy::Never),
